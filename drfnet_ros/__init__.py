@@ -1,0 +1,54 @@
+"""Where pedestrians may be over the next 10 s, as occupancy grids."""
+
+import importlib
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from drfnet_ros.errors import DrfnetError
+    from drfnet_ros.forecast.forecast import Forecast
+    from drfnet_ros.forecast.grid import Grid, Window
+    from drfnet_ros.forecast.predictor import Predictor
+    from drfnet_ros.formats.forecast_messages import decode_forecast, decode_pedestrians
+    from drfnet_ros.formats.maps import load_map
+    from drfnet_ros.scene.objects import Objects
+    from drfnet_ros.scene.recording import Robot
+    from drfnet_ros.scene.semantic_map import SemanticMap, Shape
+
+# The generated `drfnet_ros.msg` may be installed apart from these sources.
+__path__ = pkgutil.extend_path(__path__, __name__)
+__version__ = "0.1.0"
+__all__ = [
+    "DrfnetError",
+    "Forecast",
+    "Grid",
+    "Objects",
+    "Predictor",
+    "Robot",
+    "SemanticMap",
+    "Shape",
+    "Window",
+    "decode_forecast",
+    "decode_pedestrians",
+    "load_map",
+]
+
+# Loaded on first use, so that importing a message does not import torch.
+_HOMES = {
+    "errors": ["DrfnetError"],
+    "forecast.forecast": ["Forecast"],
+    "forecast.grid": ["Grid", "Window"],
+    "forecast.predictor": ["Predictor"],
+    "formats.forecast_messages": ["decode_forecast", "decode_pedestrians"],
+    "formats.maps": ["load_map"],
+    "scene.objects": ["Objects"],
+    "scene.recording": ["Robot"],
+    "scene.semantic_map": ["SemanticMap", "Shape"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,120 @@
+"""What a network returns, in each pedestrian's own frame.
+
+Each kind gives `cell_mass(layout, steps, centre_m)`: the mass (n, k) in 0.5 m cells centred at
+(n, k, 2), for the k steps listed. That is the score itself, so training needs to draw no grid.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from drfnet_ros.model.config import CELL_M
+from drfnet_ros.raster.frame import node_positions
+
+POTENTIAL_RANGE = (-16.0, 6.0)  # in bits: exp2 takes half the time of exp
+_BEADS = 21
+
+
+class Modulated(NamedTuple):
+    """Mass in proportion to a `MotionPrior` times a factor, given at the grid's nodes."""
+
+    prior: Tensor
+    factor: Tensor
+
+    def cell_mass(self, layout: Tensor, steps: Tensor, centre_m: Tensor) -> Tensor:
+        chosen = Modulated(*(part.index_select(1, steps) for part in self))
+        weight, mean_m, sigma_m = chosen.prior.transpose(2, 3).split([1, 2, 1], dim=-1)
+        centre_m, half_m = centre_m[:, :, None], CELL_M / 2
+        gap_m = (centre_m - mean_m).abs()
+        sides = _cdf((half_m - gap_m) / sigma_m) - _cdf((-half_m - gap_m) / sigma_m)
+        prior = (weight * sides[..., :1] * sides[..., 1:]).sum(dim=(2, 3))
+
+        # The factor is read at cell centres, which scatter evenly around the true position.
+        factor, blurred_m = chosen.factor, torch.sqrt(sigma_m**2 + CELL_M**2 / 12)
+        x_m, y_m = (nodes[:, None, None] for nodes in node_positions(layout))
+        columns = _mean_hats(x_m, mean_m[..., :1], blurred_m)
+        rows = _mean_hats(y_m, mean_m[..., 1:], blurred_m)
+        total = (rows @ factor * columns * weight).sum(dim=(2, 3))
+        here = _hats(y_m, centre_m[..., 1:]) @ factor * _hats(x_m, centre_m[..., :1])
+        return prior * here.sum(dim=(2, 3)) / total
+
+
+class Mixture(NamedTuple):
+    """The output of a `MixtureHead`."""
+
+    parameters: Tensor
+
+    def cell_mass(self, layout: Tensor, steps: Tensor, centre_m: Tensor) -> Tensor:
+        """Integrated with nine points, as in the paper."""
+        chosen = self.parameters.index_select(1, steps)[..., None, None]
+        weight, x_m, y_m, sigma_x, sigma_y, rho = chosen.unbind(2)
+        thirds_m = torch.linspace(-CELL_M / 3, CELL_M / 3, 3, device=steps.device)
+        at_x, at_y = centre_m[:, :, None, None, None].unbind(-1)
+        u, v = (at_x + thirds_m - x_m) / sigma_x, (at_y + thirds_m[:, None] - y_m) / sigma_y
+        free = 1 - rho**2
+        density = torch.exp(-(u * u - 2 * rho * u * v + v * v) / (2 * free))
+        density = weight * density / (2 * math.pi * sigma_x * sigma_y * free.sqrt())
+        return density.sum(dim=(2, 3, 4)) * (CELL_M / 3) ** 2
+
+    def as_round(self) -> Tensor:
+        """The same mixture as a `MotionPrior`: each ellipse is a string of round beads."""
+        weight, x_m, y_m, sigma_x, sigma_y, rho = self.parameters[..., None].unbind(2)
+        mean, lean, cross = (sigma_x**2 + sigma_y**2) / 2, sigma_x**2 - sigma_y**2, 2 * rho
+        cross = cross * sigma_x * sigma_y
+        excess, angle = torch.hypot(lean, cross), torch.atan2(cross, lean) / 2
+        z = torch.linspace(-4, 4, _BEADS, device=weight.device)
+        along_m = z * excess.sqrt()
+        beads = torch.broadcast_tensors(
+            weight * (-z * z / 2).softmax(dim=0),
+            x_m + along_m * angle.cos(),
+            y_m + along_m * angle.sin(),
+            (mean - excess / 2).clamp(min=1e-4).sqrt(),
+        )
+        return torch.stack(beads, dim=2).flatten(3)
+
+
+class Categorical(NamedTuple):
+    """The paper's output: log potentials on 0.5 m cells. Row 0 is ahead, column 0 to the left."""
+
+    potential: Tensor
+    ahead_m: float
+    aside_m: float
+
+    def masses(self) -> Tensor:
+        return self.potential.float().flatten(2).softmax(dim=2).view_as(self.potential)
+
+    def cell_mass(self, layout: Tensor, steps: Tensor, centre_m: Tensor) -> Tensor:
+        masses = self._replace(potential=self.potential.index_select(1, steps)).masses()
+        rows, columns = masses.shape[2:]
+        row = ((self.ahead_m - centre_m[..., 0]) / CELL_M).floor().long()
+        column = ((self.aside_m - centre_m[..., 1]) / CELL_M).floor().long()
+        inside = (row >= 0) & (row < rows) & (column >= 0) & (column < columns)
+        index = (row * columns + column) * inside
+        return masses.flatten(2).gather(2, index[..., None])[..., 0] * inside
+
+
+Distribution = Modulated | Mixture | Categorical
+
+
+def _cdf(z: Tensor) -> Tensor:
+    return 0.5 * torch.erfc(-z / math.sqrt(2))
+
+
+def _hats(nodes: Tensor, at: Tensor) -> Tensor:
+    """Each node's weight in a linear interpolation that is constant beyond the ends."""
+    ramps = ((at - nodes[..., :-1]) / nodes.diff()).clamp(0, 1)
+    return functional.pad(ramps, (1, 0), value=1.0) - functional.pad(ramps, (0, 1))
+
+
+def _mean_hats(nodes: Tensor, mean: Tensor, sigma: Tensor) -> Tensor:
+    """The expectation of `_hats` under a Gaussian, as the value at its mean plus a correction.
+
+    Split that way, it keeps its precision far out in the tails.
+    """
+    z = -((mean - nodes).abs() / sigma).clamp(max=8)
+    excess = sigma * (z * _cdf(z) + torch.exp(-z * z / 2) / math.sqrt(2 * math.pi))
+    slopes = functional.pad(excess.diff() / nodes.diff(), (1, 1))
+    return (_hats(nodes, mean) + slopes.diff()).clamp(min=0)

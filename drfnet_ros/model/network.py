@@ -1,0 +1,116 @@
+"""DRF-Net at both sizes: from a pedestrian's view to their distribution at every step."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from drfnet_ros.model.config import CELL_M, MIXTURE_HEADS, ModelConfig
+from drfnet_ros.model.distributions import (
+    POTENTIAL_RANGE,
+    Categorical,
+    Distribution,
+    Mixture,
+    Modulated,
+)
+from drfnet_ros.model.heads import GRID_HEADS
+from drfnet_ros.model.motion_prior import MixtureHead, MotionPrior
+from drfnet_ros.model.pyramid import Pyramid
+from drfnet_ros.model.resnet import ResNetPyramid
+from drfnet_ros.raster.frame import TRACK_FEATURES
+from drfnet_ros.raster.view import CHANNEL_GROUPS, CHANNELS, NEIGHBOUR_FEATURES, View
+
+_SOCIAL = 32
+
+
+def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, outputs))
+
+
+class Network(nn.Module):
+    """Calling one with a `View` gives a `Distribution`, whatever its size and head."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.has_grid = config.head in GRID_HEADS
+        if self.has_grid:
+            self.head = GRID_HEADS[config.head](config)
+        else:
+            self.head = MixtureHead(config.hidden, MIXTURE_HEADS[config.head])
+
+
+class RealtimeNet(Network):
+    """The head reshapes a motion prior, which carries what the track alone says."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config)
+        self.social = _mlp(NEIGHBOUR_FEATURES, 2 * _SOCIAL, _SOCIAL + 1)
+        self.track = _mlp(TRACK_FEATURES + _SOCIAL, config.hidden, config.hidden)
+        self.pyramid = Pyramid(config)
+        self.fuse = _mlp(config.hidden + config.context, config.hidden, config.hidden)
+        if self.has_grid:
+            self.prior = MotionPrior(config.hidden, config.components)
+
+    def forward(self, view: View, context_kept: Tensor | None = None) -> Distribution:
+        """`context_kept` is a dropout mask, drawn with the batch so that training repeats exactly."""
+        raster, track, neighbours = self._blinded(view)
+        # Only the scene is read in half precision: a velocity needs every bit.
+        with torch.autocast(raster.device.type, enabled=False):
+            state = self.track(torch.cat([track, self._companions(neighbours)], dim=1))
+        features, context = (part.float() for part in self.pyramid(raster, state))
+        with torch.autocast(raster.device.type, enabled=False):
+            context = context if context_kept is None else context * context_kept
+            state = functional.silu(state + self.fuse(torch.cat([state, context], dim=1)))
+            if not self.has_grid:
+                return Mixture(self.head(state, track[:, :2]))
+            flat = features.new_zeros(len(features), *features.shape[2:])
+            potential = self.head(state, features, flat)
+            if self.config.head != "drf":  # the flow stays in range by itself
+                potential = potential.clamp(*POTENTIAL_RANGE)
+            return Modulated(self.prior(state, track[:, :2]), potential.exp2_())
+
+    def _companions(self, neighbours: Tensor) -> Tensor:
+        """A weighted mean of the neighbours, which stays in range however dense the crowd."""
+        encoded = self.social(neighbours)
+        weight = torch.exp(encoded[..., :1].clamp(max=8) - 2) * neighbours[..., :1]
+        return (weight * encoded[..., 1:]).sum(dim=1) / (1 + weight.sum(dim=1))
+
+    def _blinded(self, view: View) -> View:
+        if not self.config.blind_to:
+            return view
+        kept = view.raster.new_ones(1, CHANNELS)
+        for group in self.config.blind_to:
+            kept[:, CHANNEL_GROUPS[group]] *= 0
+        return view.keeping(kept)
+
+
+class PaperNet(Network):
+    """As published: everything is read from the raster."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config)
+        self.backbone = ResNetPyramid(config)
+        if not self.has_grid:
+            self.summary = _mlp(2 * config.features, config.hidden, config.hidden)
+
+    def forward(self, view: View, context_kept: Tensor | None = None) -> Distribution:
+        features = self.backbone(view.raster)
+        count, _, rows, columns = features.shape
+        _, ahead_m, aside_m = self.config.reach_m
+        pooled = features.mean(dim=(2, 3))
+        if not self.has_grid:
+            own = features[:, :, round(ahead_m / CELL_M), columns // 2]
+            state = functional.silu(self.summary(torch.cat([own, pooled], dim=1))).float()
+            with torch.autocast(state.device.type, enabled=False):
+                return Mixture(self.head(state, state.new_zeros(count, 2)))
+        x_m = ahead_m - CELL_M * (torch.arange(rows, device=features.device) + 0.5)
+        y_m = aside_m - CELL_M * (torch.arange(columns, device=features.device) + 0.5)
+        start = -2 * torch.log1p(x_m[:, None] ** 2 + y_m**2).expand(count, -1, -1)
+        return Categorical(self.head(pooled, features, start), ahead_m, aside_m)
+
+
+def build_network(config: ModelConfig) -> Network:
+    """An untrained network."""
+    if config.backbone == "resnet18":
+        return PaperNet(config)
+    return RealtimeNet(config).to(memory_format=torch.channels_last)  # type: ignore[call-overload]

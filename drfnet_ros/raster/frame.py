@@ -1,0 +1,89 @@
+"""A pedestrian's own frame (x ahead, y to the left), and the grid that is laid out in it.
+
+The grid's nodes are evenly spaced in u = d / sqrt(d² + scale²), for a distance d from its centre.
+They are under a metre apart along the likely path and metres apart at the rim, and the grid
+stretches ahead with the pedestrian's speed.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from drfnet_ros.scene.motion import LAGS_S, Motion
+
+NODES = 24
+U_LIMIT = 0.93
+TOP_SPEED_MPS = 8.0
+TRACK_FEATURES = 13 + 4 * len(LAGS_S)
+_SCALE_M = 8.0
+
+
+def heading_rad(motion: Motion, yaw_rad: np.ndarray) -> np.ndarray:
+    """The way each pedestrian walks, turning to the way they face as they come to a stop."""
+    ahead = motion.velocity_mps + 0.1 * _facing(yaw_rad)
+    # Rounding error must not choose the heading of someone who stands still.
+    return np.arctan2(ahead[:, 1], ahead[:, 0]) * (np.hypot(*ahead.T) > 1e-6)
+
+
+def rotation_to_local(heading_rad: np.ndarray) -> np.ndarray:
+    """Matrices (n, 2, 2) that take a vector in the map's frame to each pedestrian's."""
+    cos, sin = np.cos(heading_rad), np.sin(heading_rad)
+    return np.stack([cos, sin, -sin, cos], axis=1).reshape(-1, 2, 2)
+
+
+def grid_layout(speed_mps: np.ndarray) -> np.ndarray:
+    """Each grid's centre along x, and its scales along x and y, in metres (n, 3)."""
+    speed_mps = np.minimum(speed_mps, TOP_SPEED_MPS)
+    across = np.full_like(speed_mps, _SCALE_M)
+    return np.stack([4.5 * speed_mps, _SCALE_M + 2.5 * speed_mps, across], axis=1)
+
+
+def node_positions(layout: Tensor) -> tuple[Tensor, Tensor]:
+    """The x of each grid's columns and the y of its rows, both (n, NODES)."""
+    u = torch.linspace(-U_LIMIT, U_LIMIT, NODES, device=layout.device)
+    spread = u * torch.rsqrt(1 - u * u)
+    return layout[:, :1] + layout[:, 1:2] * spread, layout[:, 2:] * spread
+
+
+def node_coordinates(layout: Tensor, xy_m: Tensor) -> Tensor:
+    """Points (n, points, 2) as a fractional column and row of each grid."""
+    offset = torch.stack([xy_m[..., 0] - layout[:, :1], xy_m[..., 1]], dim=-1)
+    u = offset * torch.rsqrt(offset * offset + layout[:, None, 1:] ** 2)
+    return (u + U_LIMIT) * ((NODES - 1) / (2 * U_LIMIT))
+
+
+def track_features(motion: Motion, yaw_rad: np.ndarray, to_local: np.ndarray) -> np.ndarray:
+    """Each pedestrian's own past as numbers: pixels are too coarse to show a walking speed.
+
+    The first two are the velocity. Differences are compressed, because a centimetre matters for
+    a clean track and half a metre may be noise for another.
+    """
+    from_map = to_local.transpose(0, 2, 1)
+    velocity = motion.velocity_mps[:, None] @ from_map
+    speed = np.linalg.norm(velocity, axis=2)
+    velocity = velocity * (TOP_SPEED_MPS / np.maximum(speed, TOP_SPEED_MPS))[..., None]
+    span_s = motion.span_s[:, None]
+    window_s = np.minimum(LAGS_S, span_s)
+    mean_velocity = motion.travelled_m @ from_map / np.maximum(window_s, 0.01)[..., None]
+    change = (mean_velocity - velocity) * (span_s > 0)[..., None]
+    reported = np.nan_to_num(motion.reported_mps[:, None] @ from_map - velocity)
+    columns = [
+        velocity,
+        np.log(speed + 0.01) / 2,
+        np.arcsinh(change / 0.05) / 2,
+        np.log(np.linalg.norm(change, axis=2) + 0.005) / 3 + 1,
+        window_s / LAGS_S,
+        np.log(motion.roughness_m + 0.001) / 3 + 1,
+        motion.roughness_m > 0,
+        motion.unseen_s * 2,
+        np.arcsinh(reported / 0.05) / 2,
+        np.isfinite(motion.reported_mps[:, 0]),
+        np.nan_to_num(np.log(np.abs(motion.reported_std_m).clip(0.02, 1.0) / 0.1)),
+        np.isfinite(motion.reported_std_m),
+        _facing(yaw_rad)[:, None] @ from_map,
+    ]
+    return np.concatenate([c.reshape(len(speed), -1) for c in columns], axis=1, dtype=np.float32)
+
+
+def _facing(yaw_rad: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(np.stack([np.cos(yaw_rad), np.sin(yaw_rad)], axis=1))

@@ -1,0 +1,274 @@
+"""What the network sees of a scene: the map and the other actors, on each pedestrian's grid."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from drfnet_ros.raster import frame
+from drfnet_ros.raster.frame import NODES
+from drfnet_ros.scene.actors import Actors
+from drfnet_ros.scene.lights import Light
+from drfnet_ros.scene.motion import LAGS_S, Motion
+from drfnet_ros.scene.objects import Kind
+from drfnet_ros.scene.semantic_map import BASE_LAYERS, SemanticMap
+
+PIXEL_M = 0.25
+TILE_PX = 160
+TILE_M = TILE_PX * PIXEL_M
+DISTANCE_RANGE_M = 4.0
+TILE_CHANNELS = len(BASE_LAYERS) + 2
+
+MAP_CHANNELS = 2 * len(BASE_LAYERS) + 1
+CHANNELS = MAP_CHANNELS + 8 + 3
+CHANNEL_GROUPS = {
+    **{layer: slice(at, 11, len(BASE_LAYERS)) for at, layer in enumerate(BASE_LAYERS)},
+    "lights": slice(11, MAP_CHANNELS),
+    "map": slice(0, MAP_CHANNELS),
+    "traffic": slice(MAP_CHANNELS + 4, MAP_CHANNELS + 8),
+    "actors": slice(MAP_CHANNELS, MAP_CHANNELS + 8),
+}
+NEIGHBOURS = 12
+NEIGHBOUR_FEATURES = 12
+ACTOR_COLUMNS = 11
+_TRAIL_LAGS = np.searchsorted(LAGS_S, [2.0, 4.0])
+_REACH_M = 35.0
+_USUAL_SIZE_M = np.array([[0.6, 0.6], [0.6, 0.6], [1.8, 0.6], [4.5, 1.9]])  # by Kind
+IS_PEDESTRIAN, VELOCITY, _TRAIL, _HALF_AXES = 0, slice(1, 3), slice(3, 7), slice(7, 11)
+
+
+class Queries(NamedTuple):
+    """The n pedestrians to forecast.
+
+    Attributes:
+        xy_m: (n, 2) float64 positions in the map's frame.
+        to_local: (n, 2, 2) from the map's frame to each one's own.
+        layout: (n, 3) from `frame.grid_layout`.
+        track: (n, features) from `frame.track_features`.
+        slots: (n, 9) the surrounding 3 x 3 tiles.
+        in_tile_m: (n, 2) float64 positions from the corner of the middle one.
+        light_start: (n,) where the states of its map's lights begin in `World.lights`.
+    """
+
+    xy_m: Tensor
+    to_local: Tensor
+    layout: Tensor
+    track: Tensor
+    slots: Tensor
+    in_tile_m: Tensor
+    light_start: Tensor
+
+
+class World(NamedTuple):
+    """What surrounds the pedestrians.
+
+    Attributes:
+        pool: The tiles that their slots refer to.
+        actor_xy_m: (actors, 2) float64 positions.
+        actors: From `actor_table`.
+        lights: From `light_table`.
+    """
+
+    pool: Tensor
+    actor_xy_m: Tensor
+    actors: Tensor
+    lights: Tensor
+
+
+class View(NamedTuple):
+    """The network's input: `raster` is (n, CHANNELS, y, x), `neighbours` (n, NEIGHBOURS, ...)."""
+
+    raster: Tensor
+    track: Tensor
+    neighbours: Tensor
+
+    def keeping(self, channels: Tensor) -> "View":
+        """The view as it would be without the channels whose entry (n, CHANNELS) is 0."""
+        people = channels[:, MAP_CHANNELS, None, None]
+        return View(self.raster * channels[..., None, None], self.track, self.neighbours * people)
+
+
+def make_queries(
+    motion: Motion,
+    yaw_rad: np.ndarray,
+    to_local: np.ndarray,
+    slots: np.ndarray,
+    in_tile_m: np.ndarray,
+    light_start: np.ndarray,
+) -> Queries:
+    track = frame.track_features(motion, yaw_rad, to_local)
+    layout = frame.grid_layout(np.hypot(track[:, 0], track[:, 1]))
+    arrays = (
+        motion.xy_m,
+        to_local.astype(np.float32),
+        layout,
+        track,
+        slots,
+        in_tile_m,
+        light_start,
+    )
+    return Queries(*map(torch.from_numpy, arrays))
+
+
+def actor_table(actors: Actors) -> np.ndarray:
+    """How each actor appears to the others (n, ACTOR_COLUMNS), in the map's axes."""
+    motion = actors.motion
+    size_m = np.where(actors.size_m > 0, actors.size_m, _USUAL_SIZE_M[actors.kinds])
+    yaw_rad = np.where(
+        np.isnan(actors.yaw_rad), frame.heading_rad(motion, actors.yaw_rad), actors.yaw_rad
+    )
+    half_axes = frame.rotation_to_local(yaw_rad) * size_m[..., None] / 2
+    return np.concatenate(
+        [
+            (actors.kinds == Kind.PEDESTRIAN)[:, None],
+            motion.velocity_mps.clip(-40, 40),
+            -motion.travelled_m[:, _TRAIL_LAGS].reshape(-1, 4),
+            half_axes.reshape(-1, 4),
+        ],
+        axis=1,
+        dtype=np.float32,
+    )
+
+
+def outlines_m(xy_m: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """The corners (n, 4, 2) of actors' boxes."""
+    corners = np.array([(1, 1), (1, -1), (-1, -1), (-1, 1)])
+    return xy_m[:, None] + corners @ table[:, _HALF_AXES].reshape(-1, 2, 2)
+
+
+def light_table(semantic_map: SemanticMap, lights: Mapping[str, Light]) -> np.ndarray:
+    """Each light's state, by the map's signal number."""
+    table = np.zeros(len(semantic_map.signals) + 1, np.uint8)
+    for name in lights.keys() & semantic_map.signals.keys():
+        table[semantic_map.signals[name]] = lights[name]
+    return table
+
+
+def draw_view(queries: Queries, world: World, rows: Tensor) -> View:
+    """Draw each pedestrian's view of the actors in `rows` (n, m), where -1 is nobody."""
+    x_m, y_m = frame.node_positions(queries.layout)
+    x_m, y_m = x_m[:, None, :].expand(-1, NODES, -1), y_m[:, :, None].expand(-1, -1, NODES)
+    range_m = torch.hypot(x_m, y_m)
+    (people_m, people), (traffic_m, traffic) = _nearest(queries, world, rows)
+    raster = torch.cat(
+        [
+            *_map_channels(queries, world, x_m, y_m, range_m),
+            _actor_channels(queries.layout, people_m, people, traffic_m, traffic),
+            torch.stack([x_m, y_m.abs(), range_m], dim=1) / 10,
+        ],
+        dim=1,
+    )
+    neighbours = _neighbour_features(queries.track[:, None, :2], people_m, people)
+    return View(raster, queries.track, neighbours)
+
+
+def _map_channels(
+    queries: Queries, world: World, x_m: Tensor, y_m: Tensor, range_m: Tensor
+) -> list[Tensor]:
+    # Whole pixels and their fraction part ways in float64, so the map's origin changes nothing.
+    start_px = queries.in_tile_m / PIXEL_M
+    whole_px = start_px.floor()
+    fraction_px, whole_px = (start_px - whole_px).float(), whole_px.float() + TILE_PX
+    (a, b), (c, d) = queries.to_local.permute(1, 2, 0)[..., None, None]
+    per_m = 1 / ((a * d - b * c) * PIXEL_M)
+    tile, pixel = [], []
+    for axis, (along, across) in enumerate(((d, -b), (-c, a))):
+        at_px = (along * per_m) * x_m + (across * per_m) * y_m + fraction_px[:, axis, None, None]
+        at_px = (at_px.floor() + whole_px[:, axis, None, None]).clamp(0, 3 * TILE_PX - 1)
+        tile.append(((at_px + 0.5) / TILE_PX).floor())
+        pixel.append(at_px - TILE_PX * tile[-1])
+    slots = queries.slots.gather(1, (tile[1] * 3 + tile[0]).long().flatten(1)).view_as(x_m)
+    # The block reaches further on some sides than others; a fixed range looks the same anywhere.
+    slots = slots * (range_m.square() * (per_m.abs() * PIXEL_M) < TILE_M**2)
+    index = slots * TILE_PX**2 + (pixel[1] * TILE_PX + pixel[0]).long()
+    texels = world.pool.view(torch.int64).take(index)
+    levels = texels[..., None].view(torch.uint8)[..., :-2].permute(0, 3, 1, 2)
+    levels = levels.to(torch.float32, memory_format=torch.contiguous_format).div_(255)
+    inside = (levels[:, :-1] * (2 * DISTANCE_RANGE_M)).add_(0.5 - DISTANCE_RANGE_M).clamp_(0, 1)
+    signal = (texels >> 48) & 0xFFFF
+    light = world.lights.take(signal + queries.light_start[:, None, None]).float()[:, None]
+    return [
+        levels,
+        inside,
+        *((light == float(shown)).float() for shown in (Light.RED, Light.GREEN)),
+    ]
+
+
+def _nearest(queries: Queries, world: World, rows: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """Positions and table rows of the nearest pedestrians, and of the nearest other actors.
+
+    Both are in the local frame. Column 0 of a row becomes 1 if there is such an actor, else 0.
+    """
+    rows = torch.nn.functional.pad(rows, (0, max(0, NEIGHBOURS - rows.shape[1])), value=-1)
+    offset_m = (world.actor_xy_m[rows] - queries.xy_m[:, None]).float()
+    range_m2 = offset_m[..., 0].square() + offset_m[..., 1].square()
+    is_pedestrian = world.actors[:, IS_PEDESTRIAN][rows] > 0
+    from_map = queries.to_local.transpose(1, 2)
+    found = []
+    for wanted in (is_pedestrian, ~is_pedestrian):
+        nearest_m2, picks = range_m2.masked_fill(~wanted | (rows < 0), torch.inf).topk(
+            NEIGHBOURS, largest=False
+        )
+        present = (nearest_m2 < _REACH_M**2).float()[..., None]
+        vectors = torch.cat(
+            [
+                offset_m.gather(1, picks[..., None].expand(-1, -1, 2)),
+                world.actors[rows.gather(1, picks), 1:].float(),
+            ],
+            dim=-1,
+        )
+        local = (vectors.reshape(len(rows), -1, 2) @ from_map).view_as(vectors) * present
+        found.append((local[..., :2], torch.cat([present, local[..., 2:]], dim=-1)))
+    return found
+
+
+def _actor_channels(
+    layout: Tensor, people_m: Tensor, people: Tensor, traffic_m: Tensor, traffic: Tensor
+) -> Tensor:
+    """For pedestrians and for traffic: presence, velocity along x and y, and the recent trail."""
+    along = torch.linspace(-0.8, 0.8, 5, device=layout.device)[:, None]
+    length_m, width_m = traffic[:, :, None, _HALF_AXES].split(2, dim=-1)
+    spine_m = traffic_m[:, :, None] + along * length_m
+    outline_m = torch.cat([spine_m + 0.6 * width_m, spine_m - 0.6 * width_m], dim=2)
+    channels = []
+    for centre_m, actors, body_m, usual_mps, weight in (
+        (people_m, people, people_m[:, :, None], 1.5, 1.0),
+        (traffic_m, traffic, outline_m, 6.0, 0.5),
+    ):
+        present = actors[:, :, None, :1]
+        motion = torch.cat([present, torch.tanh(actors[:, :, None, VELOCITY] / usual_mps)], -1)
+        trail_m = centre_m[:, :, None] + actors[..., _TRAIL].unflatten(-1, (2, 2))
+        trail_m = torch.cat([trail_m, trail_m - (trail_m[:, :, :1] - centre_m[:, :, None]) / 2], 2)
+        channels += [_splat(layout, body_m, motion * weight), _splat(layout, trail_m, present / 2)]
+    return torch.cat(channels, dim=1).clamp_(-2, 2)
+
+
+def _splat(layout: Tensor, xy_m: Tensor, values: Tensor) -> Tensor:
+    """Share each actor's values (n, actors, 1, c) among the four nodes around each of its points."""
+    values = values.expand(-1, -1, xy_m.shape[2], -1).flatten(1, 2).transpose(1, 2)
+    at = frame.node_coordinates(layout, xy_m.flatten(1, 2)).transpose(1, 2)
+    nodes = torch.stack([at.floor(), at.floor() + 1], dim=2)
+    on_grid = nodes.clamp(0, NODES - 1)
+    columns, rows = ((1 - (at[:, :, None] - nodes).abs()) * (nodes == on_grid)).unbind(1)
+    index = (on_grid[:, 1, :, None] * NODES + on_grid[:, 0, None]).long().flatten(1)
+    shares = (values[:, :, None, None] * (rows[:, :, None] * columns[:, None])[:, None]).flatten(2)
+    planes = shares.new_zeros(*shares.shape[:2], NODES * NODES)
+    planes.scatter_add_(2, index[:, None].expand_as(shares), shares)
+    return planes.unflatten(2, (NODES, NODES))
+
+
+def _neighbour_features(velocity_mps: Tensor, people_m: Tensor, people: Tensor) -> Tensor:
+    """Nearby pedestrians as numbers, which show a companion far more exactly than pixels do."""
+    relative_mps = people[..., VELOCITY] - velocity_mps
+    features = [
+        torch.ones_like(people[..., :1]),
+        torch.asinh(people_m),
+        torch.log(people_m.norm(dim=-1, keepdim=True) + 0.3),
+        torch.asinh(relative_mps / 0.1) / 2,
+        torch.log(relative_mps.norm(dim=-1, keepdim=True) + 0.05),
+        people[..., VELOCITY].norm(dim=-1, keepdim=True).clamp(max=5),
+        torch.asinh(people[..., _TRAIL]) / 2,
+    ]
+    return torch.cat(features, dim=-1) * people[..., :1]

@@ -1,0 +1,1 @@
+"""Objects, their history, the semantic map and transforms."""

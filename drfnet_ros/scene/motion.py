@@ -1,0 +1,82 @@
+"""A track's past, summarised in a way that does not depend on the tracker's rate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+DEPTH = 48  # observations kept for a track: over 4 s at any rate
+COAST_S = 0.75  # a missing track is still forecast for this long
+LAGS_S = np.array([0.1, 0.2, 0.3, 0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0])
+_VELOCITY_LAG = LAGS_S.tolist().index(1.0)
+_ROUGHNESS_POINTS = 12
+
+
+@dataclass(frozen=True)
+class Motion:
+    """How n tracks have moved.
+
+    Attributes:
+        xy_m: (n, 2) the position now; extrapolated if the newest observation is older.
+        velocity_mps: (n, 2) the mean over the last second, blended with any reported velocity.
+        travelled_m: (n, lags, 2) the way covered in each of `LAGS_S` up to the newest observation.
+        span_s: (n,) the time between the oldest and the newest observation.
+        unseen_s: (n,) the time since the newest observation.
+        roughness_m: (n,) how far observations lie from the line between their neighbours.
+        reported_mps: (n, 2) the tracker's own velocity, or NaN.
+        reported_std_m: (n,) the tracker's own standard deviation of the position, or NaN.
+    """
+
+    xy_m: np.ndarray
+    velocity_mps: np.ndarray
+    travelled_m: np.ndarray
+    span_s: np.ndarray
+    unseen_s: np.ndarray
+    roughness_m: np.ndarray
+    reported_mps: np.ndarray
+    reported_std_m: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Motion":
+        return Motion(*(field[rows] for field in vars(self).values()))
+
+
+def summarise(
+    age_s: np.ndarray, xy_m: np.ndarray, reported_mps: np.ndarray, reported_std_m: np.ndarray
+) -> Motion:
+    """Summarise observations, newest first: ages (n, depth), NaN-padded, and (n, depth, 2)."""
+    rows = np.arange(len(age_s))[:, None]
+    before_s = age_s - age_s[:, :1]
+    oldest = np.isfinite(age_s).sum(axis=1)[:, None] - 1
+    span_s = before_s[rows, oldest]
+
+    lags_s = np.minimum(LAGS_S, span_s)
+    older = np.minimum((before_s[:, None] < lags_s[..., None]).sum(axis=2), oldest)
+    newer = np.maximum(older - 1, 0)
+    gap_s = np.maximum(before_s[rows, older] - before_s[rows, newer], 1e-9)
+    share = ((lags_s - before_s[rows, newer]) / gap_s)[..., None]
+    newer_xy = xy_m[rows, newer]
+    travelled_m = xy_m[:, :1] - newer_xy - share * (xy_m[rows, older] - newer_xy)
+
+    # Over a few milliseconds a displacement is mostly noise, so it has to outweigh a prior.
+    window_s = lags_s[:, _VELOCITY_LAG, None]
+    prior_s2 = np.where(np.isnan(reported_mps), 0.002, 0.1)
+    velocity_mps = (
+        travelled_m[:, _VELOCITY_LAG] * window_s + prior_s2 * np.nan_to_num(reported_mps)
+    ) / (window_s**2 + prior_s2)
+
+    return Motion(
+        xy_m=xy_m[:, 0] + velocity_mps * age_s[:, :1],
+        velocity_mps=velocity_mps,
+        travelled_m=travelled_m,
+        span_s=span_s[:, 0],
+        unseen_s=age_s[:, 0],
+        roughness_m=_roughness(before_s[:, :_ROUGHNESS_POINTS], xy_m[:, :_ROUGHNESS_POINTS]),
+        reported_mps=reported_mps,
+        reported_std_m=reported_std_m,
+    )
+
+
+def _roughness(before_s: np.ndarray, xy_m: np.ndarray) -> np.ndarray:
+    share = (before_s[:, 1:-1] - before_s[:, :-2]) / (before_s[:, 2:] - before_s[:, :-2])
+    off_m = xy_m[:, 1:-1] - xy_m[:, :-2] - share[..., None] * (xy_m[:, 2:] - xy_m[:, :-2])
+    distance_m = np.hypot(off_m[..., 0], off_m[..., 1])
+    return np.nansum(distance_m, axis=1) / np.maximum(np.isfinite(distance_m).sum(axis=1), 1)

@@ -1,0 +1,121 @@
+"""The map, as shapes in named layers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from drfnet_ros.errors import DrfnetError
+from drfnet_ros.scene.objects import MAX_COORDINATE_M
+
+BASE_LAYERS = ("road", "crosswalk", "sidewalk", "obstacle", "lane_marking", "mapped")
+LANE_LAYERS = (
+    "intersection",
+    "bus_lane",
+    "bike_lane",
+    "stop_lane",
+    "yield_lane",
+    "signal_lane",
+    "straight_lane",
+    "right_turn_lane",
+    "protected_left_lane",
+    "unprotected_left_lane",
+)
+LAYERS = BASE_LAYERS + LANE_LAYERS
+MAX_SIGNALS = 65_535
+MAX_EXTENT_M = 200_000.0
+_SURROUNDINGS_M = 20.0
+_MISPLACED_M = 500.0
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """A polygon or a line.
+
+    Attributes:
+        layer: One of `LAYERS`.
+        rings: (n, 2) float64 points: a polygon's outline and then its holes, or one line.
+        filled: True for a polygon.
+        signal: The name of the light that controls a `crosswalk` or a `signal_lane`.
+    """
+
+    layer: str
+    rings: tuple[np.ndarray, ...]
+    filled: bool = True
+    signal: str = ""
+
+    def __post_init__(self) -> None:
+        if self.layer not in LAYERS:
+            raise DrfnetError(f"unknown map layer {self.layer!r}: use one of {', '.join(LAYERS)}")
+        if not self.rings or any(r.ndim != 2 or r.shape[1] != 2 or not len(r) for r in self.rings):
+            raise DrfnetError(f"a {self.layer} shape needs points, each with an x and a y")
+        if not all((np.abs(ring) <= MAX_COORDINATE_M).all() for ring in self.rings):
+            raise DrfnetError(
+                f"a {self.layer} shape has a point that is not finite"
+                f" or lies past {MAX_COORDINATE_M:g} m"
+            )
+
+
+class SemanticMap:
+    """Shapes in the map's frame. Outside the `mapped` layer the map is unknown, not empty.
+
+    Without that layer, the map is known up to 20 m beyond its shapes' bounding box.
+
+    Attributes:
+        shapes: Every shape.
+        layers: The names of the layers that were given.
+        signals: A number, from 1, for each light that a shape names.
+        projection: How latitudes and longitudes became metres, if they did.
+    """
+
+    def __init__(self, shapes: Iterable[Shape] = ()) -> None:
+        self.shapes, self.projection = tuple(shapes), ""
+        names = dict.fromkeys(shape.signal for shape in self.shapes if shape.signal)
+        if len(names) > MAX_SIGNALS:
+            raise DrfnetError(f"the map names {len(names)} lights: the limit is {MAX_SIGNALS}")
+        self.signals = {name: number for number, name in enumerate(names, start=1)}
+        points = [np.concatenate(shape.rings) for shape in self.shapes]
+        self._low_m = np.array([p.min(axis=0) for p in points]).reshape(-1, 2)
+        self._high_m = np.array([p.max(axis=0) for p in points]).reshape(-1, 2)
+        self.layers = {shape.layer for shape in self.shapes}
+        self.centre_m = np.zeros(2)
+        if not self.shapes:
+            return
+        self._bounds_m = low, high = self._low_m.min(axis=0), self._high_m.max(axis=0)
+        if (high - low).max() > MAX_EXTENT_M:
+            raise DrfnetError(
+                f"the map spans {(high - low).max():g} m: the limit is {MAX_EXTENT_M:g} m"
+            )
+        self.centre_m = (low + high) / 2
+        if "mapped" not in self.layers:
+            low, high = low - _SURROUNDINGS_M, high + _SURROUNDINGS_M
+            box = np.array([low, [high[0], low[1]], high, [low[0], high[1]]])
+            self.shapes += (Shape("mapped", (box,)),)
+            self._low_m = np.vstack([self._low_m, low])
+            self._high_m = np.vstack([self._high_m, high])
+
+    def within(self, low_m: np.ndarray, high_m: np.ndarray) -> list[Shape]:
+        """The shapes whose bounding boxes touch a box."""
+        near = ((self._high_m >= low_m) & (self._low_m <= high_m)).all(axis=1)
+        return [self.shapes[index] for index in np.flatnonzero(near)]
+
+    def misplaced(self, xy_m: np.ndarray) -> str:
+        """A warning if all of these positions lie far from the map; otherwise empty."""
+        xy_m = xy_m[np.isfinite(xy_m[:, 0])]
+        if not self.shapes or not len(xy_m):
+            return ""
+        gap_m = np.hypot(*(xy_m - xy_m.clip(*self._bounds_m)).T).min()
+        if gap_m < _MISPLACED_M:
+            return ""
+        projection = f"its projection ({self.projection})" if self.projection else "its projection"
+        return f"the map lies {gap_m / 1000:.1f} km from every track: check {projection} and frame"
+
+
+def merge_maps(maps: Iterable[SemanticMap]) -> SemanticMap:
+    """One map with the shapes of all, such as lanes from one source and walls from another."""
+    maps = list(maps)
+    if len(maps) == 1:
+        return maps[0]
+    merged = SemanticMap(shape for one in maps for shape in one.shapes)
+    merged.projection = "".join(one.projection for one in maps)
+    return merged
