@@ -1,0 +1,150 @@
+"""Ways to run the network on some of a snapshot's pedestrians."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from drfnet_ros.forecast.fields import TensorField, body_radius_m, to_field
+from drfnet_ros.forecast.walls import opening_steps
+from drfnet_ros.model.network import Network
+from drfnet_ros.raster.frame import heading_rad, rotation_to_local
+from drfnet_ros.raster.paper import FRAME_S, FRAMES, PastFrame, draw_paper_raster
+from drfnet_ros.raster.tiles import Tiles
+from drfnet_ros.raster.view import (
+    TILE_M,
+    Queries,
+    View,
+    World,
+    actor_table,
+    draw_view,
+    light_table,
+    make_queries,
+)
+from drfnet_ros.scene.state import Snapshot
+
+# For some places among the pedestrians: their distributions, and which of them are sound.
+Job = Callable[[np.ndarray], tuple[TensorField, np.ndarray]]
+
+
+class Engine:
+    """The real-time network, run eagerly.
+
+    Attributes:
+        chunk: Pedestrians in one call. On a CPU, few enough to stay in the cache.
+        memory_s: How far back it needs whole frames.
+        on_device: Whether the distributions stay on a GPU, to be drawn there.
+    """
+
+    chunk = 50
+    memory_s = 0.0
+    on_device = False
+
+    def __init__(self, network: Network, device: torch.device) -> None:
+        self.network, self.device = network.to(device).requires_grad_(False), device
+        self.tiles = Tiles(device, capacity=1024 if device.type == "cuda" else 256)
+
+    def begin(self, snapshot: Snapshot) -> Job:
+        """Do what all of a snapshot's pedestrians share, and return the job for any of them."""
+        queries, radius_m = self._queries(snapshot)
+        run_network = self._bind(snapshot, queries, radius_m)
+        slots, in_tile_m = queries.slots.numpy(), queries.in_tile_m.numpy()
+        speed_mps = np.hypot(*queries.track[:, :2].numpy().T)
+
+        def job(places: np.ndarray) -> tuple[TensorField, np.ndarray]:
+            field, sound = run_network(places)
+            if not self.on_device:
+                field = TensorField._make(part.cpu() for part in field)
+            if self.tiles.walled[slots[places]].any():
+                own = slots[places], in_tile_m[places], speed_mps[places]
+                opens = torch.from_numpy(opening_steps(self.tiles.host, *own))
+                field = field._replace(opens=opens.to(field.prior.device))
+            return field, sound
+
+        return job
+
+    def _bind(self, snapshot: Snapshot, queries: Queries, radius_m: Tensor) -> Job:
+        inputs = [part.to(self.device) for part in (*queries, radius_m, *self.others(snapshot))]
+        *own, pedestrians, actor_xy_m, actors, lights = inputs
+        world = World(self.tiles.pool, actor_xy_m, actors, lights)
+        everyone = torch.arange(len(actors), device=self.device)
+
+        def job(places: np.ndarray) -> tuple[TensorField, np.ndarray]:
+            chosen = torch.from_numpy(places).to(self.device)
+            *parts, radius_m = (part[chosen] for part in own)
+            field = self.infer(Queries._make(parts), radius_m, world, everyone, pedestrians[chosen])
+            return field, field.is_sound().cpu().numpy()
+
+        return job
+
+    def _queries(self, snapshot: Snapshot) -> tuple[Queries, Tensor]:
+        """Every pedestrian's query, and their bodies' radii."""
+        actors, rows = snapshot.actors, snapshot.pedestrians
+        motion, yaw_rad = actors.motion[rows], actors.yaw_rad[rows]
+        to_local = rotation_to_local(heading_rad(motion, yaw_rad))
+        slots = self.tiles.slots_around(snapshot.semantic_map, motion.xy_m)
+        in_tile_m = motion.xy_m - np.floor(motion.xy_m / TILE_M) * TILE_M
+        queries = make_queries(motion, yaw_rad, to_local, slots, in_tile_m, np.zeros_like(rows))
+        return queries, torch.from_numpy(body_radius_m(actors.size_m[rows]))
+
+    @staticmethod
+    def others(snapshot: Snapshot) -> list[Tensor]:
+        """The pedestrians' rows among the actors, and then `World`'s fields after the pool."""
+        lights = light_table(snapshot.semantic_map, snapshot.lights)
+        arrays = (
+            snapshot.pedestrians,
+            snapshot.actors.motion.xy_m,
+            actor_table(snapshot.actors),
+            lights,
+        )
+        return list(map(torch.from_numpy, arrays))
+
+    @torch.inference_mode()
+    def infer(
+        self, queries: Queries, radius_m: Tensor, world: World, everyone: Tensor, own: Tensor
+    ) -> TensorField:
+        view = draw_view(queries, world, torch.where(everyone == own[:, None], -1, everyone))
+        with torch.autocast("cuda", torch.float16, self.on_device, cache_enabled=False):
+            distribution = self.network(view)
+        return to_field(distribution, queries, radius_m)
+
+
+class PaperEngine(Engine):
+    """The published network: a raster and a pass of its own for each pedestrian."""
+
+    chunk = 1
+    memory_s = FRAMES * FRAME_S
+
+    def _bind(self, snapshot: Snapshot, queries: Queries, radius_m: Tensor) -> Job:
+        past = [
+            PastFrame(actors.stamp_s, actors.serials, actors.motion.xy_m, actor_table(actors))
+            for actors in (*snapshot.earlier, snapshot.actors)
+        ]
+        serials = snapshot.actors.serials[snapshot.pedestrians]
+
+        @torch.inference_mode()
+        def job(places: np.ndarray) -> tuple[TensorField, np.ndarray]:
+            (place,) = places
+            own = serials[place], queries.xy_m[place].numpy(), queries.to_local[place].numpy()
+            scene = snapshot.semantic_map, snapshot.lights, self.network.config.reach_m
+            raster = torch.from_numpy(draw_paper_raster(past, *own, *scene))[None]
+            one = Queries._make(part[places] for part in queries)
+            distribution = self.network(View(raster.to(self.device), one.track, one.track))
+            on_host = distribution._make([distribution[0].cpu(), *distribution[1:]])
+            field = to_field(on_host, one, radius_m[places])
+            return field, field.is_sound().numpy()
+
+        return job
+
+
+def make_engine(network: Network, device: torch.device) -> Engine:
+    if network.config.backbone == "resnet18":
+        return PaperEngine(network, device)
+    # The device's own resampling needs Triton, which some CUDA builds of torch lack.
+    if device.type == "cuda" and network.has_grid and find_spec("triton"):
+        from drfnet_ros.forecast.engine_cuda import CudaEngine
+
+        return CudaEngine(network, device)
+    return Engine(network, device)

@@ -1,0 +1,128 @@
+"""A forecast: a distribution for each pedestrian, drawn only when someone asks."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from drfnet_ros.errors import DrfnetError
+from drfnet_ros.forecast import lattice
+from drfnet_ros.forecast.fields import TensorField
+from drfnet_ros.forecast.grid import Grid, Patches, Window
+from drfnet_ros.forecast.workers import share_out
+from drfnet_ros.model.config import HORIZONS_S, STEPS
+from drfnet_ros.scene.motion import Motion
+from drfnet_ros.scene.state import Snapshot
+
+# Tails are cut where a cell's mass falls below these: under the score's floor of 1e-6, and, once
+# spread over a body, under the forecast message's 1e-5.
+POSITION_CUT = 1e-7
+OCCUPANCY_CUT = 2e-6
+_GROUP = 4
+
+
+class Forecast:
+    """Where each pedestrian may be at each of `horizons_s` after `stamp_s`.
+
+    Attributes:
+        ids: The pedestrians, those who are coasting included.
+        xy_m: (n, 2) where they are now.
+        fallback: (n,) True for those who got a constant-velocity spread, not the network's.
+        failure: Why the network failed, if it did; otherwise empty.
+        snapshot: What the forecast was made from.
+    """
+
+    horizons_s = HORIZONS_S
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        parts: Sequence[tuple[np.ndarray, TensorField]],
+        fallback: np.ndarray | None = None,
+        failure: str = "",
+        threads: int = 1,
+    ) -> None:
+        """Each part is some pedestrians' places in `ids`, and their distributions."""
+        rows = snapshot.pedestrians
+        self.snapshot, self.failure, self.threads = snapshot, failure, threads
+        self.stamp_s = snapshot.actors.stamp_s
+        self.ids = tuple(snapshot.actors.ids[row] for row in rows.tolist())
+        self.xy_m = snapshot.actors.motion.xy_m[rows]
+        self.fallback = np.zeros(len(rows), bool) if fallback is None else fallback
+        self._parts = parts
+
+    @cached_property
+    def motion(self) -> Motion:
+        """How the pedestrians have moved so far."""
+        return self.snapshot.actors.motion[self.snapshot.pedestrians]
+
+    def position(self, pedestrian: str) -> Grid:
+        """The mass of one pedestrian's position in each cell. Each horizon sums to 1."""
+        return self.patches(pedestrian).dense()
+
+    def patches(self, pedestrian: str, steps: Sequence[int] = range(STEPS)) -> Patches:
+        """The same as `position`, without the empty cells, and for chosen steps."""
+        if pedestrian not in self._places:
+            raise DrfnetError(f"no pedestrian has the id {pedestrian!r}: see Forecast.ids")
+        field, who = self._places[pedestrian]
+        one = lattice.Field._make(part[who : who + 1] for part in field)
+        wanted = np.array(steps, np.int64)
+        boxes = lattice.boxes(one, POSITION_CUT)[0, wanted]
+        masses = np.zeros(boxes[:, 2] @ boxes[:, 3], np.float32)
+        lattice.draw_masses(one, wanted, POSITION_CUT, masses)
+        return Patches(boxes, masses)
+
+    def occupancy(self, window: Window | None = None) -> Grid:
+        """For each horizon, the chance that anyone's body covers each cell, wholly or in part.
+
+        The default window holds everyone.
+        """
+        if window is None:
+            boxes = [lattice.boxes(field, OCCUPANCY_CUT) for field in self._fields]
+            everyone = np.concatenate(boxes) if boxes else np.array([0, 0, 1, 1])
+            window = Window.covering(everyone, lattice.MAX_BODY_CELLS)
+        return Grid(self.planes(window, range(STEPS)).cpu().numpy(), window.origin_xy_m)
+
+    def planes(self, window: Window, steps: Sequence[int]) -> torch.Tensor:
+        """The occupancy at some steps (len(steps), rows, columns), left on the GPU if made there."""
+        fields = [field for _, field in self._parts]
+        if any(field.prior.is_cuda for field in fields):
+            from drfnet_ros.forecast.lattice_cuda import draw_bodies
+
+            return draw_bodies(fields, steps, OCCUPANCY_CUT, window)
+        out = np.empty((len(steps), window.height, window.width), np.float32)
+        hosted, wanted = self._fields, np.array(steps, np.int64)
+
+        def draw(group: slice) -> None:
+            out[group] = 0
+            for field in hosted:
+                lattice.add_bodies(
+                    field, wanted[group], OCCUPANCY_CUT, window.x, window.y, out[group]
+                )
+
+        # Late steps cost the most, so they go first and the cheap ones fill the gaps.
+        groups = [slice(at, at + _GROUP) for at in reversed(range(0, len(steps), _GROUP))]
+        share_out(draw, groups, self.threads)
+        return torch.from_numpy(out)
+
+    def only(self, chosen: np.ndarray) -> "Forecast":
+        """The forecast with only those drawn whose entry (n,) is True."""
+        parts = [
+            (places[chosen[places]], field.rows(torch.from_numpy(chosen[places])))
+            for places, field in self._parts
+            if chosen[places].any()
+        ]
+        return Forecast(self.snapshot, parts, self.fallback, self.failure, self.threads)
+
+    @cached_property
+    def _fields(self) -> list[lattice.Field]:
+        return [field.on_host() for _, field in self._parts]
+
+    @cached_property
+    def _places(self) -> dict[str, tuple[lattice.Field, int]]:
+        return {
+            self.ids[place]: (field, who)
+            for (places, _), field in zip(self._parts, self._fields, strict=True)
+            for who, place in enumerate(places.tolist())
+        }

@@ -1,0 +1,122 @@
+"""Values on the map's 0.5 m lattice."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from drfnet_ros.errors import DrfnetError
+from drfnet_ros.model.config import CELL_M
+
+MAX_WINDOW_CELLS = 2048 * 2048
+
+
+def cell_of(xy_m: ArrayLike) -> np.ndarray:
+    """The lattice cells (..., 2) that hold these points."""
+    return np.floor(np.asarray(xy_m) / CELL_M).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Window:
+    """A rectangle of lattice cells: the first one's x and y, and how many along each axis."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def __post_init__(self) -> None:
+        if min(self.width, self.height) < 1 or self.width * self.height > MAX_WINDOW_CELLS:
+            raise DrfnetError(
+                f"a window of {self.width} x {self.height} cells is empty or has more than"
+                f" {MAX_WINDOW_CELLS}: choose one with Window.around"
+            )
+
+    @classmethod
+    def around(cls, centre_xy_m: ArrayLike, size_m: float) -> "Window":
+        side = round(size_m / CELL_M)
+        x, y = (cell_of(centre_xy_m) - side // 2).tolist()
+        return cls(x, y, side, side)
+
+    @classmethod
+    def covering(cls, boxes: np.ndarray, margin: int = 0) -> "Window":
+        """The least window around boxes (..., [x, y, width, height])."""
+        boxes = boxes.reshape(-1, 4)
+        low = boxes[:, :2].min(axis=0) - margin
+        high = (boxes[:, :2] + boxes[:, 2:]).max(axis=0) + margin
+        return cls(*low.tolist(), *(high - low).tolist())
+
+    @property
+    def origin_xy_m(self) -> np.ndarray:
+        return np.array([self.x, self.y]) * CELL_M
+
+    def holds(self, xy_m: np.ndarray) -> np.ndarray:
+        offset = cell_of(xy_m) - (self.x, self.y)
+        return ((offset >= 0) & (offset < (self.width, self.height))).all(axis=-1)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One value for each horizon and cell.
+
+    Attributes:
+        values: (horizons, rows along y, columns along x) float32.
+        origin_xy_m: (2,) float64, the corner of cell (0, 0).
+        resolution_m: A cell's side.
+    """
+
+    values: np.ndarray
+    origin_xy_m: np.ndarray
+    resolution_m: float = CELL_M
+
+    @property
+    def window(self) -> Window:
+        x, y = np.round(self.origin_xy_m / CELL_M).astype(np.int64).tolist()
+        return Window(x, y, self.values.shape[2], self.values.shape[1])
+
+    def cut(self, window: Window) -> "Grid":
+        """The same values in another window, with 0 wherever that reaches beyond this one."""
+        values = np.zeros((len(self.values), window.height, window.width), np.float32)
+        x, y = self.window.x - window.x, self.window.y - window.y
+        source, target = (
+            self.values[:, max(-y, 0) :, max(-x, 0) :],
+            values[:, max(y, 0) :, max(x, 0) :],
+        )
+        _, rows, columns = np.minimum(source.shape, target.shape)
+        target[:, :rows, :columns] = source[:, :rows, :columns]
+        return Grid(values, window.origin_xy_m)
+
+    def at(self, xy_m: ArrayLike) -> np.ndarray:
+        """For each horizon, the value at one point (2,) or at its own point (horizons, 2)."""
+        window, points_m = self.window, np.broadcast_to(xy_m, (len(self.values), 2))
+        inside = window.holds(points_m)
+        x, y = ((cell_of(points_m) - (window.x, window.y)) * inside[:, None]).T
+        return self.values[np.arange(len(x)), y, x] * inside
+
+
+@dataclass(frozen=True)
+class Patches:
+    """One pedestrian's distribution, stored only where there is mass.
+
+    Attributes:
+        boxes: (steps, [x, y, width, height]) in lattice cells.
+        masses: Each box's cells, row by row, one box after another.
+    """
+
+    boxes: np.ndarray
+    masses: np.ndarray
+
+    def __iter__(self) -> Iterator[tuple[int, int, np.ndarray]]:
+        """Each step's first cell (x and y) and its masses (rows, columns)."""
+        start = 0
+        for x, y, width, height in self.boxes.tolist():
+            yield x, y, self.masses[start : start + width * height].reshape(height, width)
+            start += width * height
+
+    def dense(self) -> Grid:
+        window = Window.covering(self.boxes)
+        values = np.zeros((len(self.boxes), window.height, window.width), np.float32)
+        for plane, (x, y, patch) in zip(values, self, strict=True):
+            plane[y - window.y :, x - window.x :][: len(patch), : patch.shape[1]] = patch
+        return Grid(values, window.origin_xy_m)
