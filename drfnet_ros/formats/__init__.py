@@ -1,0 +1,1 @@
+"""Files, bags and messages, none of which need ROS."""

@@ -1,0 +1,135 @@
+"""What a Lanelet2 map means to a pedestrian, whether it came as XML or as an archive."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from drfnet_ros.errors import DrfnetError
+from drfnet_ros.scene.semantic_map import SemanticMap, Shape
+
+_WALKWAYS = {"walkway", "shared_walkway", "pedestrian_lane", "sidewalk", "stairs"}
+_LANE_KINDS = {"bus_lane": "bus_lane", "bicycle_lane": "bike_lane", "bikelane": "bike_lane"}
+_LINES = {
+    "line_thin": "lane_marking",
+    "line_thick": "lane_marking",
+    "wall": "obstacle",
+    "fence": "obstacle",
+}
+_AREAS = dict.fromkeys(_WALKWAYS | {"traffic_island"}, "sidewalk") | {
+    "building": "obstacle",
+    "crosswalk": "crosswalk",
+    "road": "road",
+    "parking": "road",
+    "parking_lot": "road",
+    "intersection_area": "road",
+}
+_STOP_SIGNS, _YIELD_SIGNS = {"stop_sign", "de206", "usR1-1"}, {"yield_sign", "de205", "usR1-2"}
+
+
+@dataclass(eq=False)
+class Element:
+    """A way, lanelet, area or regulatory element.
+
+    Attributes:
+        xy_m: A way's points (n, 2).
+        members: By role, as in the XML: `left`, `right`, `outer`, `regulatory_element`, ...
+    """
+
+    id: int = 0
+    tags: dict[str, str] = field(default_factory=dict)
+    xy_m: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))
+    members: dict[str, list["Element"]] = field(default_factory=dict)
+
+    def role(self, name: str) -> list["Element"]:
+        return self.members.get(name, [])
+
+
+@dataclass
+class LaneletMap:
+    ways: list[Element]
+    lanelets: list[Element]
+    areas: list[Element]
+
+
+def to_semantic_map(lanelets: LaneletMap) -> SemanticMap:
+    shapes = [shape for lanelet in lanelets.lanelets for shape in _lanelet_shapes(lanelet)]
+    ways = [way for way in lanelets.ways if len(way.xy_m) > 1]
+    for way in ways:
+        kind = way.tags.get("type", "")
+        if kind in _LINES or kind in _AREAS:
+            shapes.append(Shape((_LINES | _AREAS)[kind], (way.xy_m,), kind in _AREAS))
+    shapes += _zebra_crossings([way.xy_m for way in ways if way.tags.get("type") == "zebra"])
+    for area in lanelets.areas:
+        if (layer := _AREAS.get(area.tags.get("subtype", ""))) and (outer := _rings(area, "outer")):
+            shapes.append(Shape(layer, (*outer, *_rings(area, "inner"))))
+    if not shapes:
+        raise DrfnetError("the Lanelet2 map has no lanelets or areas")
+    return SemanticMap(shapes)
+
+
+def between(left_m: np.ndarray, right_m: np.ndarray) -> np.ndarray:
+    """The outline between two bounds, whichever way each one runs."""
+    along, against = (
+        np.hypot(*(left_m[[0, -1]] - right_m[ends]).T).sum() for ends in ([0, -1], [-1, 0])
+    )
+    return np.concatenate([left_m, right_m[::-1] if along <= against else right_m])
+
+
+def _lanelet_shapes(lanelet: Element) -> Iterator[Shape]:
+    bounds = [way.xy_m for side in ("left", "right") for way in lanelet.role(side)[:1]]
+    if len(bounds) < 2 or not all(map(len, bounds)):
+        raise DrfnetError(f"lanelet {lanelet.id} lacks a left or a right bound")
+    rings, subtype = (between(*bounds),), lanelet.tags.get("subtype", "road")
+    rules = lanelet.role("regulatory_element")
+    signal = next((str(r.id) for r in rules if r.tags.get("subtype") == "traffic_light"), "")
+    if subtype == "crosswalk":
+        yield Shape("crosswalk", rings, signal=signal)
+    elif subtype in _WALKWAYS:
+        yield Shape("sidewalk", rings)
+    else:
+        yield from (Shape(layer, rings) for layer in _lane_layers(lanelet, bool(signal)))
+        if signal:
+            yield Shape("signal_lane", rings, signal=signal)
+
+
+def _lane_layers(lanelet: Element, signalled: bool) -> list[str]:
+    rules, turn = lanelet.role("regulatory_element"), lanelet.tags.get("turn_direction")
+    signs = {sign.tags.get("subtype") for rule in rules for sign in rule.role("refers")}
+    stops = signs & _STOP_SIGNS or any(rule.tags.get("subtype") == "all_way_stop" for rule in rules)
+    yields = signs & _YIELD_SIGNS or any(lanelet in rule.role("yield") for rule in rules)
+    left = "protected_left_lane" if signalled and not yields else "unprotected_left_lane"
+    layers = [
+        "road",
+        {"left": left, "right": "right_turn_lane"}.get(turn or "", "straight_lane"),
+        _LANE_KINDS.get(lanelet.tags.get("subtype", "")),
+        "intersection" if turn else None,
+        "stop_lane" if stops else "yield_lane" if yields else None,
+    ]
+    return [layer for layer in layers if layer]
+
+
+def _zebra_crossings(lines: list[np.ndarray]) -> Iterator[Shape]:
+    """Some maps draw a crosswalk only as its two long sides."""
+    middles = np.array([(line[0] + line[-1]) / 2 for line in lines])
+    nearest = [np.hypot(*(middles - middle).T).argsort()[:2][-1] for middle in middles]
+    for one, other in enumerate(nearest):
+        if (
+            one < other
+            and nearest[other] == one
+            and np.hypot(*(middles[one] - middles[other])) < 15
+        ):
+            yield Shape("crosswalk", (between(lines[one], lines[other]),))
+
+
+def _rings(area: Element, role: str) -> list[np.ndarray]:
+    """Join ways end to end, in any order and direction."""
+    pieces, rings = [way.xy_m for way in area.role(role) if len(way.xy_m)], []
+    while pieces:
+        ring = pieces.pop(0)
+        while pieces and not np.array_equal(ring[0], ring[-1]):
+            gaps_m = np.array([np.hypot(*(piece[[0, -1]] - ring[-1]).T) for piece in pieces])
+            number, backwards = divmod(int(gaps_m.argmin()), 2)
+            ring = np.concatenate([ring, pieces.pop(number)[:: -1 if backwards else 1]])
+        rings.append(ring)
+    return rings

@@ -1,0 +1,3 @@
+# The whole map. Publish it latched (transient local).
+std_msgs/Header header
+MapShape[] shapes
