@@ -1,0 +1,83 @@
+"""Autoware's rule for pedestrians: walk straight on, or take any crosswalk within reach."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from drfnet_ros.forecast.surfaces import Ground, Surface
+from drfnet_ros.scene.lights import Light
+from drfnet_ros.scene.semantic_map import Shape
+from drfnet_ros.scene.state import Snapshot
+
+# sigma = a + b t^c around each path, from `drfnet fit-baselines` on the training scenes
+SPREAD = (0.266, 0.097, 1.458)
+_LEAST_MPS, _STOPPED_MPS = 1.39, 0.14
+_TOLERANCE_RAD = 0.785
+_HORIZON_S = 10.0
+_BESIDE_M = 2.0
+
+
+@lru_cache(maxsize=4096)
+def _rectangle(shape: Shape) -> np.ndarray:
+    """The least rectangle around a crosswalk; its corners 0 and 1 are a short side."""
+    origin_m = shape.rings[0][0]
+    corners_m = cv2.boxPoints(cv2.minAreaRect((shape.rings[0] - origin_m).astype(np.float32)))
+    first, second = np.hypot(*np.diff(corners_m[:3], axis=0).T)
+    return np.roll(corners_m, int(first > second), axis=0) + origin_m
+
+
+def _distance_m(outline_m: np.ndarray, xy_m: np.ndarray) -> float:
+    """From a polygon or a segment; negative inside a polygon."""
+    return -cv2.pointPolygonTest((outline_m - xy_m).astype(np.float32), (0, 0), True)
+
+
+def _walk(waypoints_m: list[np.ndarray], distances_m: np.ndarray) -> np.ndarray:
+    """Along the waypoints and on past the last."""
+    last_m = waypoints_m[-1] - waypoints_m[-2]
+    points_m = np.array(
+        [*waypoints_m, waypoints_m[-1] + 1e3 * last_m / max(np.hypot(*last_m), 1e-9)]
+    )
+    along_m = np.r_[0, np.hypot(*np.diff(points_m, axis=0).T).cumsum()]
+    return np.column_stack([np.interp(distances_m, along_m, axis) for axis in points_m.T])
+
+
+def rule_paths(snapshot: Snapshot, row: int, ground: Ground, times_s: np.ndarray) -> np.ndarray:
+    """One actor's equally likely paths (paths, times, 2). The first is at constant velocity."""
+    xy_m, velocity_mps = snapshot.actors.motion.xy_m[row], snapshot.actors.motion.velocity_mps[row]
+    speed_mps = float(np.hypot(*velocity_mps))
+    pace_mps = max(speed_mps, _LEAST_MPS)
+
+    def reachable(end_m: np.ndarray, within_s: float) -> bool:
+        if np.hypot(*(end_m.mean(axis=0) - xy_m)) >= pace_mps * within_s:
+            return False
+        left, right = np.angle((end_m - xy_m) @ (1, 1j) * (velocity_mps @ (1, -1j)))
+        ahead = left * right <= 0 and abs(left - right) < np.pi
+        return speed_mps < _STOPPED_MPS or ahead or min(abs(left), abs(right)) <= _TOLERANCE_RAD
+
+    def crosses_road(to_m: np.ndarray) -> bool:
+        way_m = np.linspace(xy_m, to_m, 20)[:-2]
+        return bool((ground.surface_at(way_m) == Surface.ROAD).any())
+
+    reach_m = _HORIZON_S * pace_mps
+    near = snapshot.semantic_map.within(xy_m - reach_m, xy_m + reach_m)
+    crosswalks = [(_distance_m(s.rings[0], xy_m), s) for s in near if s.layer == "crosswalk"]
+    routes = []
+    for rank, (gap_m, shape) in enumerate(sorted(crosswalks, key=lambda pair: pair[0])):
+        corners_m = _rectangle(shape)
+        ends_m = sorted(
+            corners_m.reshape(2, 2, 2), key=lambda e: np.hypot(*(e.mean(axis=0) - xy_m))
+        )
+        beside_m = min(abs(_distance_m(side, xy_m)) for side in (corners_m[1:3], corners_m[::3]))
+        on_road = ground.surface_at(xy_m) != Surface.OFF_ROAD
+        if rank == 0 and (gap_m <= 0 or (on_road and beside_m <= _BESIDE_M)):
+            within_s = np.inf if gap_m <= 0 else 2 * _HORIZON_S
+            routes += [[xy_m, end.mean(axis=0)] for end in ends_m if reachable(end, within_s)]
+        elif gap_m <= reach_m and snapshot.lights.get(shape.signal) != Light.RED:
+            middles_m = [end.mean(axis=0) for end in ends_m]
+            if crosses_road(middles_m[0]) and not crosses_road(middles_m[1]):
+                middles_m.reverse()
+            if any(reachable(end, _HORIZON_S) for end in ends_m):
+                routes.append([xy_m, *middles_m])
+    straight_m = xy_m + times_s[:, None] * velocity_mps
+    return np.array([straight_m, *(_walk(route, pace_mps * times_s) for route in routes)])

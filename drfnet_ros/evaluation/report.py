@@ -1,0 +1,130 @@
+"""The report: one HTML page that needs nothing else."""
+
+import base64
+from html import escape
+from typing import Any
+
+import cv2
+import numpy as np
+
+from drfnet_ros.evaluation.charts import COLOURS, chart
+from drfnet_ros.evaluation.contenders import NETWORK, RULE, STRAIGHT
+from drfnet_ros.evaluation.evaluate import Miss
+from drfnet_ros.evaluation.table import remarks, tables
+from drfnet_ros.forecast.grid import Window
+from drfnet_ros.forecast.predictor import Predictor
+from drfnet_ros.model.config import HORIZONS_S
+from drfnet_ros.render.picture import draw_picture
+
+_STYLE = """
+body { font: 15px/1.45 system-ui, sans-serif; color: #222; max-width: 1180px; margin: 2em auto;
+       padding: 0 1em; overflow-wrap: anywhere }
+.wide { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+td, th { padding: .2em .9em; text-align: right; border-bottom: 1px solid #e4e4e4; white-space: pre }
+td:first-child { text-align: left; padding-left: 0 }
+.grid { display: grid; grid-template-columns: repeat(auto-fill, minmax(320px, 1fr)); gap: 1.2em }
+figure { margin: 0 } img { width: 100% } svg text { font-size: 12px; fill: #555 }
+.key span { margin-right: 1.5em; font-weight: 600 } .remark { color: #b3261e }
+"""
+
+
+def report_html(summary: dict[str, Any], misses: list[Miss], predictor: Predictor) -> str:
+    models = summary["models"]
+    key = "".join(
+        f'<span style="color:{COLOURS[number % len(COLOURS)]}">&#9644; {escape(name)}</span>'
+        for number, name in enumerate(models)
+    )
+
+    def by_horizon(title: str, group: str, figure: str, ideal: float | None = None) -> str:
+        horizons_s = HORIZONS_S.tolist()
+        lines = {
+            name: (horizons_s, (model[group] if group else model)["by_horizon"][figure])
+            for name, model in models.items()
+        }
+        return chart(title, "seconds ahead", lines, ([0, 10], [ideal] * 2) if ideal else None)
+
+    def reliability(title: str, figure: str, least: float) -> str:
+        lines = {
+            name: (m[figure]["predicted"], m[figure]["observed"]) for name, m in models.items()
+        }
+        return chart(
+            title, "forecast chance", lines, ([least, 1], [least, 1]), logarithmic=least > 0
+        )
+
+    sections = {
+        "By horizon": [
+            by_horizon("NLL (lower is better)", "", "nll"),
+            by_horizon("NLL, walking", "walking", "nll"),
+            by_horizon("NLL, standing", "standing", "nll"),
+            by_horizon("NLL, every track", "every_track", "nll"),
+            by_horizon("Expected distance in metres, every track", "every_track", "distance"),
+            by_horizon("Samples, every track", "every_track", "samples"),
+        ],
+        "Calibration": [
+            by_horizon(
+                "Share of truths in the 90% region, every track", "every_track", "in_90", 0.9
+            ),
+            reliability("How often the likeliest cell was right", "top_cell_reliability", 0),
+            reliability(
+                "How often a cell of the merged occupancy was touched",
+                "occupancy_reliability",
+                1e-4,
+            ),
+        ],
+    }
+    body = ["<h1>Pedestrian forecasts</h1>", f"<p>{_verdict(summary)}</p>"]
+    body += [f'<p class="remark">{escape(line)}</p>' for line in remarks(summary)]
+    body += [_table(*table) for table in tables(summary)]
+    for title, charts in sections.items():
+        body.append(
+            f'<h2>{title}</h2><p class="key">{key}</p><div class="grid">{"".join(charts)}</div>'
+        )
+    body += [
+        "<h2>Worst misses</h2><p>The forecast is coloured from red (now) to blue (10 s ahead)."
+        " The black line is where the pedestrian really went.</p>",
+        f'<div class="grid">{"".join(_miss(miss, predictor) for miss in misses)}</div>',
+        f"<details><summary>Recordings ({len(summary['recordings'])})</summary><ul>",
+        *(f"<li>{escape(name)}</li>" for name in summary["recordings"]),
+        "</ul></details>",
+    ]
+    return (
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width"><title>Pedestrian forecasts</title>'
+        f'<link rel="icon" href="data:,"><style>{_STYLE}</style></head><body>\n'
+        + "\n".join(body)
+        + "\n</body></html>\n"
+    )
+
+
+def _verdict(summary: dict[str, Any]) -> str:
+    group = "" if summary["samples"] else "every_track"
+    nll = {name: (m[group] if group else m)["nll_mean"] for name, m in summary["models"].items()}
+    ratios = [
+        f"{np.exp(nll[name] - nll[NETWORK]):.1f} times that of {name}" for name in (STRAIGHT, RULE)
+    ]
+    return (
+        f"The chance that {NETWORK} gave to where people really went was {' and '.join(ratios)}"
+        " (geometric mean)."
+    )
+
+
+def _table(title: str, rows: list[list[str]]) -> str:
+    lines = [
+        "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
+        for row, tag in zip(rows, ["th", *["td"] * len(rows)], strict=False)
+    ]
+    return f'<h2>{escape(title)}</h2><div class="wide"><table>{"".join(lines)}</table></div>'
+
+
+def _miss(miss: Miss, predictor: Predictor) -> str:
+    forecast = predictor.forecast(miss.snapshot)
+    truth_m = np.vstack([forecast.xy_m[miss.place], miss.truth_m[np.isfinite(miss.truth_m[:, 0])]])
+    window = Window.around(truth_m[0], 40)
+    own = forecast.only(np.arange(len(forecast.ids)) == miss.place).occupancy(window)
+    png = cv2.imencode(".png", draw_picture(miss.snapshot, own, 5, truth_m))[1].tobytes()
+    caption = escape(
+        f"{miss.recording}, track {miss.person}: NLL {miss.nll:.1f} at stamp {forecast.stamp_s:.2f},"
+        f" {miss.elapsed_s:.1f} s in"
+    )
+    image = f'<img alt="{caption}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+    return f"<figure>{image}<figcaption>{caption}</figcaption></figure>"

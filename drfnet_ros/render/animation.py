@@ -1,0 +1,138 @@
+"""A recording as a GIF or an MP4."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from drfnet_ros.errors import DrfnetError
+from drfnet_ros.forecast.grid import Window
+from drfnet_ros.forecast.predictor import Predictor
+from drfnet_ros.formats import wire
+from drfnet_ros.formats.forecast_messages import MessageStream, decode_forecast
+from drfnet_ros.render.picture import draw_picture, with_caption
+from drfnet_ros.scene.objects import Kind
+from drfnet_ros.scene.recording import Recording
+from drfnet_ros.scene.state import SceneState, Snapshot
+
+MAX_GIF_FRAMES = 1500
+_PIXELS = 720
+_MARGIN_M = 10.0
+_FIXED_VIEW_M = 140.0
+
+
+def busiest(recording: Recording, duration_s: float) -> float:
+    """How far into the recording the stretch with the most pedestrians begins."""
+    counts = [
+        (f.objects.stamp_s, (f.objects.kinds == Kind.PEDESTRIAN).sum()) for f in recording.frames()
+    ]
+    if not counts:
+        raise DrfnetError(f"{recording.name} has no frames")
+    stamps_s, crowd = np.transpose(counts)
+    stamps_s, before = np.maximum.accumulate(stamps_s), np.r_[0, crowd.cumsum()]
+    totals = before[np.searchsorted(stamps_s, stamps_s + duration_s)] - before[:-1]
+    fits = stamps_s <= max(stamps_s[-1] - duration_s, stamps_s[0])
+    return float(stamps_s[totals[fits].argmax()] - stamps_s[0])
+
+
+def _viewer(recording: Recording) -> Callable[[Snapshot], Window]:
+    """A still view of where the pedestrians are or, if they are spread too wide, one that follows."""
+    spots_m = [
+        frame.objects.xy_m[frame.objects.kinds == Kind.PEDESTRIAN]
+        for number, frame in enumerate(recording.frames())
+        if number % 5 == 0
+    ]
+    xy_m = np.concatenate([np.zeros((0, 2)), *spots_m])
+    if np.isfinite(xy_m).any():
+        low_m, high_m = np.nanpercentile(xy_m, [3, 97], axis=0)
+        if (size_m := max((high_m - low_m).max() + 2 * _MARGIN_M, 40)) <= _FIXED_VIEW_M:
+            return lambda _: Window.around((low_m + high_m) / 2, 2 * math.ceil(size_m / 2))
+    return lambda snapshot: Window.around(snapshot.centre_m(90), 90)
+
+
+def pictures(
+    recording: Recording, predictor: Predictor | None, rate_hz: float, title: str
+) -> Iterator[np.ndarray]:
+    """A picture for each tick. Forecasts that the recording holds are shown instead of new ones."""
+    streams = [s for (_, kind), s in recording.forecasts.items() if kind == wire.OCCUPANCY_FORECAST]
+    recorded, live = (MessageStream(streams[0]()), None) if streams else (None, predictor)
+    state, view = live.state if live else SceneState(), _viewer(recording)
+    first_s, ticks, image = None, 0, None
+    for frame in recording.frames():
+        if not state.observe_frame(frame):
+            continue
+        stamp_s = frame.objects.stamp_s
+        if first_s is None or not -2 < (stamp_s - first_s) - ticks / rate_hz < 2:
+            first_s = stamp_s - ticks / rate_hz  # at the start, and across a gap or a loop
+        due = math.floor((stamp_s - first_s) * rate_hz + 0.5)
+        message = recorded.at(stamp_s) if recorded else None
+        if due < ticks or not (live or message):
+            continue
+        if image is not None:
+            yield from [image] * (due - ticks)
+        snapshot = state.snapshot()
+        window = view(snapshot)
+        occupancy = (
+            live.forecast(snapshot).occupancy(window)
+            if live
+            else decode_forecast(message).cut(window)
+        )
+        image = draw_picture(snapshot, occupancy, math.ceil(_PIXELS / window.width))
+        image = with_caption(
+            cv2.resize(image, (_PIXELS, _PIXELS), interpolation=cv2.INTER_AREA),
+            f"{title}   {stamp_s - first_s:.1f} s",
+        )
+        ticks = due + 1
+        yield image
+
+
+def write_animation(path: Path, images: Iterator[np.ndarray], rate_hz: float) -> None:
+    """A GIF or an MP4, by the name. The file appears only once it is whole."""
+    if path.suffix.lower() not in (".gif", ".mp4"):
+        raise DrfnetError(f"{path} must end in .gif or .mp4")
+    if (first := next(images, None)) is None:
+        raise DrfnetError(
+            "there is nothing to draw: the input has no frames, or none with a forecast"
+        )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=".partial") as scratch:
+        write = _write_gif if path.suffix.lower() == ".gif" else _write_mp4
+        write(Path(scratch, path.name), first, images, rate_hz)
+        Path(scratch, path.name).replace(path)
+
+
+def _write_gif(path: Path, first: np.ndarray, rest: Iterator[np.ndarray], rate_hz: float) -> None:
+    frames = []
+    for image in chain([first], rest):
+        if len(frames) == MAX_GIF_FRAMES:
+            raise DrfnetError(
+                f"a GIF holds at most {MAX_GIF_FRAMES} frames: write an .mp4, or set --duration"
+            )
+        rgb = Image.fromarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
+        frames.append(rgb.quantize(255, Image.Quantize.FASTOCTREE))
+    frames[0].save(
+        path,
+        save_all=True,
+        append_images=frames[1:],
+        duration=1000 / rate_hz,
+        loop=0,
+        optimize=False,
+    )
+
+
+def _write_mp4(path: Path, first: np.ndarray, rest: Iterator[np.ndarray], rate_hz: float) -> None:
+    writer = cv2.VideoWriter(
+        str(path), cv2.VideoWriter.fourcc(*"mp4v"), rate_hz, first.shape[1::-1]
+    )
+    if not writer.isOpened():
+        raise DrfnetError("this OpenCV cannot write MP4 files: write a .gif")
+    try:
+        for image in chain([first], rest):
+            writer.write(image)
+    finally:
+        writer.release()

@@ -1,0 +1,1 @@
+"""Simulated scenes, for training and for the demo."""

@@ -1,0 +1,114 @@
+"""Training data as flat arrays, and the cache file that holds them."""
+
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+
+from drfnet_ros.errors import DrfnetError
+
+CACHE_VERSION = 1
+BACKWARDS = " (backwards)"  # ends the name of a recording that is played backwards
+TRACK_GAP_S = 32.0  # between tracks on the truth's timeline: no forecast reaches across it
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Any number of recordings. Each observation of a pedestrian is one possible sample.
+
+    Attributes:
+        names: For each recording, its path. Its folder's name is its set.
+        maps: For each recording, its map as UTF-8 GeoJSON; `map_end` is where each one ends.
+        tiles: The drawn tiles. The first is blank.
+        blocks: (blocks, 9) the tiles around a position.
+        lights: Light tables, which `frame_lights` points into.
+        frame_s: For each frame, its time, its first actor row, its actor count and its recording.
+        actor_xy_m: For each actor in each frame, its position, `actor_table` row and serial.
+        seen_row: For each observation, by track and then by time: its actor row, its frame, the
+            first observation of its track, its block, what the tracker said about it (yaw,
+            velocity, standard deviation), and its time on the truth's timeline (NaN for none).
+        truth_s: Every true track, one after another on one timeline.
+    """
+
+    names: np.ndarray
+    maps: np.ndarray
+    map_end: np.ndarray
+    tiles: np.ndarray
+    blocks: np.ndarray
+    lights: np.ndarray
+    frame_s: np.ndarray
+    frame_row: np.ndarray
+    frame_count: np.ndarray
+    frame_recording: np.ndarray
+    frame_lights: np.ndarray
+    actor_xy_m: np.ndarray
+    actor_table: np.ndarray
+    actor_serial: np.ndarray
+    seen_row: np.ndarray
+    seen_frame: np.ndarray
+    seen_first: np.ndarray
+    seen_block: np.ndarray
+    seen_reported: np.ndarray
+    seen_truth_s: np.ndarray
+    truth_s: np.ndarray
+    truth_xy_m: np.ndarray
+
+    @property
+    def sets(self) -> np.ndarray:
+        """Each recording's set."""
+        return np.array([Path(name).parent.name for name in self.names])
+
+    @property
+    def seen_recording(self) -> np.ndarray:
+        return self.frame_recording[self.seen_frame]
+
+    def save(self, path: Path) -> None:
+        with path.open("wb") as file:
+            np.savez_compressed(file, version=CACHE_VERSION, **vars(self))
+
+    @classmethod
+    def load(cls, path: Path) -> "Samples":
+        try:
+            with np.load(path, allow_pickle=False) as arrays:
+                if arrays["version"] == CACHE_VERSION:
+                    return cls(**{field.name: arrays[field.name] for field in fields(cls)})
+        except (KeyError, OSError, EOFError, ValueError, zipfile.BadZipFile) as error:
+            raise DrfnetError(f"{path} is not a cache from `drfnet prepare`: {error}") from None
+        raise DrfnetError(f"{path} is another release's cache: run `drfnet prepare` again")
+
+
+# Which array each index points into.
+_POINTS_INTO = {
+    "map_end": "maps",
+    "frame_row": "actor_xy_m",
+    "frame_recording": "names",
+    "frame_lights": "lights",
+    "seen_row": "actor_xy_m",
+    "seen_frame": "frame_s",
+    "seen_first": "seen_row",
+    "seen_block": "blocks",
+}
+
+
+def join(parts: Sequence[Samples]) -> Samples:
+    if len(parts) == 1:
+        return parts[0]
+    pieces: dict[str, list[np.ndarray]] = {field.name: [] for field in fields(Samples)}
+    lengths = dict.fromkeys(pieces, 0)
+    timeline_s = 0.0
+    for part in parts:
+        arrays = dict(vars(part))
+        for name, target in _POINTS_INTO.items():
+            arrays[name] = arrays[name] + lengths[target]
+        if lengths["tiles"]:
+            arrays["tiles"] = part.tiles[1:]
+            arrays["blocks"] = np.where(part.blocks > 0, part.blocks + lengths["tiles"] - 1, 0)
+        arrays["truth_s"] = part.truth_s + timeline_s
+        arrays["seen_truth_s"] = part.seen_truth_s + timeline_s
+        timeline_s += np.ceil(part.truth_s.max(initial=0)) + TRACK_GAP_S
+        for name, array in arrays.items():
+            pieces[name].append(array)
+            lengths[name] += len(array)
+    return Samples(**{name: np.concatenate(arrays) for name, arrays in pieces.items()})
