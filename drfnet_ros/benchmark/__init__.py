@@ -1,0 +1,1 @@
+"""Timing the predictor: stage by stage, through the live node, and over an hour."""

@@ -1,0 +1,139 @@
+"""One frame's work, stage by stage, from the tracker's bytes to the outputs' bytes."""
+
+import resource
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from drfnet_ros.benchmark.load import WARM_UP_FRAMES, Load
+from drfnet_ros.errors import DrfnetError
+from drfnet_ros.forecast.engines import Engine, make_engine
+from drfnet_ros.forecast.predictor import Predictor
+from drfnet_ros.formats import wire
+from drfnet_ros.formats.grid_outputs import FORECAST, OCCUPANCY, GridOutputs
+from drfnet_ros.formats.object_messages import objects_message, read_report
+from drfnet_ros.model.config import PRESETS
+from drfnet_ros.model.network import build_network
+from drfnet_ros.scene.semantic_map import SemanticMap
+from drfnet_ros.scene.state import SceneState
+
+STAGES = ("decode", "history", "raster", "backbone", "flow", "resampling", "encode")
+
+
+class _Clock:
+    def __init__(self, device: torch.device) -> None:
+        self._wait = torch.cuda.synchronize if device.type == "cuda" else lambda: None
+
+    def __call__(self) -> float:
+        self._wait()
+        return time.perf_counter()
+
+
+@contextmanager
+def _timing(module: Any, spent_s: dict[str, float], name: str, clock: _Clock) -> Iterator[None]:
+    def add(sign: int) -> None:
+        spent_s[name] += sign * clock()
+
+    with (
+        module.register_forward_pre_hook(lambda *_: add(-1)),
+        module.register_forward_hook(lambda *_: add(1)),
+    ):
+        yield
+
+
+def _network_shares(predictor: Predictor, clock: _Clock) -> dict[str, float]:
+    """How the network's time divides. Run eagerly on one thread, as hooks see no further."""
+    network, snapshot = predictor.engine.network, predictor.state.snapshot()
+    engine, spent_s = Engine(network, predictor.device), defaultdict[str, float](float)
+    job = (predictor.engine if predictor.engine.chunk == 1 else engine).begin(snapshot)
+    places = np.arange(min(len(snapshot.pedestrians), predictor.engine.chunk))
+    job(places)
+    with _timing(network, spent_s, "network", clock), _timing(network.head, spent_s, "flow", clock):
+        start_s = clock()
+        for _ in range(3):
+            job(places)
+        total_s = clock() - start_s
+    network_s, flow_s = spent_s["network"], spent_s["flow"]
+    parts_s = {"raster": total_s - network_s, "backbone": network_s - flow_s, "flow": flow_s}
+    return {name: part_s / total_s for name, part_s in parts_s.items()}
+
+
+def time_load(
+    predictor: Predictor, semantic_map: SemanticMap, load: Load, frames: int
+) -> dict[str, Any]:
+    clock, grids, rows = _Clock(predictor.device), GridOutputs(), []
+    predictor.reset()
+    predictor.set_map(semantic_map)
+    for number, frame in enumerate(load.recording(semantic_map, WARM_UP_FRAMES + frames).frames()):
+        header = wire.header(round(frame.objects.stamp_s * 1e9), "map")
+        raw = wire.encode(objects_message(frame.objects, "map", wire.nanoseconds(header.stamp)))
+        marks = [clock()]
+        objects = read_report(raw, wire.TRACKED_OBJECTS).objects(np.eye(4))
+        marks.append(clock())
+        predictor.observe(objects)
+        if number < WARM_UP_FRAMES - 3:
+            continue
+        snapshot = predictor.state.snapshot()
+        marks.append(clock())
+        forecast = predictor.forecast(snapshot)
+        marks.append(clock())
+        drawn = grids.draw(forecast, (OCCUPANCY, FORECAST))
+        marks.append(clock())
+        sizes = [len(wire.encode(message)) for _, message in drawn.messages(header)]
+        rows.append(np.diff([*marks, clock()]) * 1e3)
+        if forecast.failure:
+            raise DrfnetError(f"the network failed: {forecast.failure}")
+    times_ms = np.array(rows[3:])
+    decode, history, network, resampling, encode = np.median(times_ms, axis=0)
+    parts = [share * network for share in _network_shares(predictor, clock).values()]
+    return {
+        "pedestrians": load.pedestrians,
+        "vehicles": load.vehicles,
+        "stages_ms": dict(zip(STAGES, [decode, history, *parts, resampling, encode], strict=True)),
+        "median_ms": np.median(times_ms.sum(axis=1)),
+        "p95_ms": np.percentile(times_ms.sum(axis=1), 95),
+        "p95_from_objects_ms": np.percentile(times_ms[:, 1:].sum(axis=1), 95),
+        "forecast_kb": sizes[-1] / 1e3,
+        "peak_memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+    }
+
+
+def time_paper(predictor: Predictor, semantic_map: SemanticMap) -> float:
+    """Milliseconds for one pedestrian, raster included. Random weights take as long as trained."""
+    engine = make_engine(build_network(PRESETS["paper"]).eval(), predictor.device)
+    state, clock, times_s = SceneState(semantic_map, engine.memory_s), _Clock(predictor.device), []
+    for frame in Load(8).recording(semantic_map, 60).frames():
+        state.observe_frame(frame)
+    job = engine.begin(state.snapshot())
+    for place in range(8 if predictor.device.type == "cuda" else 2):
+        start_s = clock()
+        job(np.array([place]))
+        times_s.append(clock() - start_s)
+    return min(times_s) * 1e3
+
+
+def run_stages(
+    predictor: Predictor, semantic_map: SemanticMap, loads: Sequence[Load], frames: int, paper: bool
+) -> dict[str, Any]:
+    on_gpu = predictor.device.type == "cuda"
+    results: dict[str, Any] = {
+        "device": torch.cuda.get_device_name(predictor.device) if on_gpu else "cpu",
+        "threads": predictor.threads,
+        "loads": [time_load(predictor, semantic_map, load, frames) for load in loads],
+    }
+    if on_gpu:
+        results["peak_device_memory_mb"] = torch.cuda.max_memory_reserved(predictor.device) / 2**20
+    if paper:
+        at_200 = [
+            row for row in results["loads"] if (row["pedestrians"], row["vehicles"]) == (200, 0)
+        ]
+        ours = at_200[0] if at_200 else time_load(predictor, semantic_map, Load(200), frames)
+        paper_ms = results["paper_ms_per_pedestrian"] = time_paper(predictor, semantic_map)
+        results["paper_pedestrians_at_10_hz"] = 100 / paper_ms
+        results["speedup_over_paper"] = paper_ms / (ours["median_ms"] / 200)
+    return results

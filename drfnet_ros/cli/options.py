@@ -1,0 +1,129 @@
+"""Options that several commands share."""
+
+import argparse
+import json
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from drfnet_ros.errors import DrfnetError
+
+if TYPE_CHECKING:
+    from drfnet_ros.forecast.predictor import Predictor
+    from drfnet_ros.formats.recordings import ReadOptions
+
+Arguments = argparse.Namespace
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        if not low <= (value := kind(text)) <= high:
+            raise argparse.ArgumentTypeError(f"{text} is not from {low} to {high}")
+        return value
+
+    parse.__name__ = kind.__name__
+    return parse
+
+
+def command(commands: Any, name: str, run: Callable[[Arguments], None]) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=run.__doc__, description=run.__doc__
+    )
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_reading(parser: argparse.ArgumentParser, duration_s: float = math.inf) -> None:
+    group = parser.add_argument_group("reading")
+    group.add_argument("--map", type=Path, metavar="FILE", help="use this map, not the input's own")
+    group.add_argument("--origin", metavar="LAT,LON", help="where (0, 0) is on a Lanelet2 map")
+    group.add_argument("--no-map", action="store_true", help="leave out every map")
+    group.add_argument("--start", type=number(float, 0), metavar="S", help="skip this many seconds")
+    group.add_argument(
+        "--duration",
+        type=number(float, 0),
+        default=duration_s,
+        metavar="S",
+        help="then read this many",
+    )
+    group.add_argument("--topic", default="", help="a bag's tracker topic, if it has several")
+    group.add_argument(
+        "--truth-topic", default="", metavar="TOPIC", help="a bag's annotated objects"
+    )
+    group.add_argument(
+        "--map-topic", default="", metavar="TOPIC", help="a bag's map, if not the usual"
+    )
+    group.add_argument("--map-frame", default="", metavar="FRAME", help="a bag's fixed frame")
+    group.add_argument(
+        "--robot-frame", default="base_link", metavar="FRAME", help="(default: %(default)s)"
+    )
+    group.add_argument(
+        "--pedestrian-class",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="a detection's class_id that means pedestrian",
+    )
+
+
+def read_options(arguments: Arguments) -> "ReadOptions":
+    from drfnet_ros.formats.bag_reader import BagOptions
+    from drfnet_ros.formats.intake import CLASSES, IntakeSettings
+    from drfnet_ros.formats.projection import parse_origin
+    from drfnet_ros.formats.recordings import ReadOptions
+    from drfnet_ros.scene.objects import Kind
+
+    classes = CLASSES | {name.lower(): Kind.PEDESTRIAN for name in arguments.pedestrian_class}
+    intake = IntakeSettings(arguments.map_frame, arguments.robot_frame, classes=classes)
+    return ReadOptions(
+        arguments.map,
+        parse_origin(arguments.origin) if arguments.origin else None,
+        arguments.no_map,
+        arguments.start or 0.0,
+        arguments.duration,
+        BagOptions(arguments.topic, arguments.truth_topic, arguments.map_topic, intake),
+    )
+
+
+def add_device(parser: argparse.ArgumentParser, threads: int = min(CORES, 4)) -> None:
+    parser.add_argument(
+        "--device", default="auto", help="auto, cpu, cuda or cuda:N (default: auto)"
+    )
+    parser.add_argument(
+        "--threads", type=number(int, 1, 256), default=threads, help="(default: %(default)s)"
+    )
+
+
+def add_predictor(parser: argparse.ArgumentParser, threads: int = min(CORES, 4)) -> None:
+    parser.add_argument("--weights", default="realtime", help="realtime (default), open, or a file")
+    add_device(parser, threads)
+
+
+def make_predictor(arguments: Arguments, device: str | None = None) -> "Predictor":
+    from drfnet_ros.forecast.predictor import Predictor
+    from drfnet_ros.process import limit_threads
+
+    limit_threads(arguments.threads)
+    return Predictor(
+        weights=arguments.weights, device=device or arguments.device, threads=arguments.threads
+    )
+
+
+def node_parameters(arguments: Arguments) -> dict[str, object]:
+    return {name: getattr(arguments, name) for name in ("weights", "device", "threads")}
+
+
+def check_output(path: Path | None, suffix: str) -> None:
+    """Before the work, not after it. The suffix also keeps a slip from overwriting an input."""
+    if path is not None:
+        if path.suffix.lower() != suffix or path.is_dir():
+            raise DrfnetError(f"{path} must be a file whose name ends in {suffix}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def write_json(path: Path | None, results: dict[str, Any]) -> None:
+    if path is not None:
+        path.write_text(json.dumps(results, indent=1, allow_nan=False) + "\n")

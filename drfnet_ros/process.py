@@ -1,0 +1,29 @@
+"""Settings for a whole process. The command makes them; the library never does."""
+
+import ctypes
+import os
+import platform
+
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8
+
+
+def prepare_process() -> None:
+    """Call before NumPy loads."""
+    # NumPy's products here are tiny, and its threads would spin on cores that were not given to us.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    if platform.libc_ver()[0] == "glibc":
+        # Each frame needs the same large arrays. Handing them back to the kernel in between, and
+        # faulting them in again, would take a third of the frame.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+        mallopt(_M_TOP_PAD, 16 << 20)
+        mallopt(_M_ARENA_MAX, 1)
+
+
+def limit_threads(threads: int) -> None:
+    import cv2
+    import torch
+
+    torch.set_num_threads(threads)
+    cv2.setNumThreads(1)

@@ -1,0 +1,1 @@
+"""The node and its tools. Only this package imports rclpy."""

@@ -1,0 +1,47 @@
+"""The library and the `drfnet` command. colcon builds the ROS package from CMakeLists.txt."""
+
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+
+setup(
+    name="drfnet_ros",
+    version=re.search(r'__version__ = "(.+)"', (HERE / "drfnet_ros/__init__.py").read_text())[1],
+    description="Where pedestrians may be over the next 10 s: DRF-Net occupancy forecasts for ROS 2",
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0 AND CC-BY-NC-SA-4.0",
+    license_files=["LICENSE", "NOTICE"],
+    python_requires=">=3.10",
+    packages=find_packages(include=["drfnet_ros", "drfnet_ros.*"]),
+    package_data={
+        "drfnet_ros": [
+            "py.typed",
+            "formats/interfaces/*/msg/*.msg",
+            "model/weights/*.safetensors",
+            "simulation/street.mcap",
+        ]
+    },
+    include_package_data=False,
+    install_requires=[
+        "mcap>=1.1",
+        "numba>=0.59",
+        "numpy>=1.23",
+        "opencv-python-headless>=4.5",
+        "pillow>=9.1",
+        "pyproj>=3.3",
+        "pyyaml>=5.4",
+        "rosbags>=0.10.11",
+        "safetensors>=0.4",
+        "scipy>=1.8",
+        "tensorboard>=2.14",
+        "torch>=2.4",
+        "tqdm>=4.60",
+        "zstandard>=0.19",
+    ],
+    extras_require={"datasets": ["pyarrow>=14"], "simulate": ["jupedsim>=1.4", "shapely>=2.0"]},
+    entry_points={"console_scripts": ["drfnet = drfnet_ros.cli:main"]},
+)
