@@ -7,8 +7,11 @@ import platform
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8
 
 
-def prepare_process() -> None:
-    """Call before NumPy loads."""
+def prepare_process(trains: bool) -> None:
+    """Call before NumPy and torch load."""
+    if not trains:
+        # After each operation, torch's threads would spin on the cores that the kernels need next.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # NumPy's products here are tiny, and its threads would spin on cores that were not given to us.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if platform.libc_ver()[0] == "glibc":

@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(words[:ros_start])
     arguments.ros = words[ros_start:]
     logging.basicConfig(format="drfnet: warning: %(message)s")
-    prepare_process()
+    prepare_process(trains=hasattr(arguments, "samples"))
     try:
         arguments.run(arguments)
     except (DrfnetError, OSError) as error:

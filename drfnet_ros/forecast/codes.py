@@ -1,5 +1,6 @@
 """Probabilities as bytes, on a log scale: a cell's chance at 10 s would round to 0 percent."""
 
+from collections.abc import Callable
 from functools import cache
 
 import numba
@@ -10,6 +11,7 @@ from torch import Tensor
 OCCUPANCY_FLOOR = 1e-5
 POSITION_FLOOR = 1e-7
 NOTICEABLE = 0.001
+_BLOCK = 64
 
 
 def probabilities(floor: float) -> np.ndarray:
@@ -31,19 +33,28 @@ def _device_table(floor: float, device: torch.device) -> Tensor:
 
 
 @numba.njit(cache=True, nogil=True)
-def _look_up(table: np.ndarray, bits: np.ndarray) -> np.ndarray:
-    codes = np.empty(len(bits), np.uint8)
-    for index in range(len(bits)):
-        codes[index] = table[bits[index] >> 16]
-    return codes
+def _differences(table: np.ndarray, bits: np.ndarray, before: int) -> np.ndarray:
+    out = np.zeros(len(bits), np.uint8)
+    for start in range(0, len(bits), _BLOCK):
+        block, any_bits = bits[start : start + _BLOCK], np.uint32(0)
+        for index in range(len(block)):
+            any_bits |= block[index]
+        if any_bits or before:  # most of a grid is empty
+            target = out[start:]
+            for index in range(len(block)):
+                code = table[block[index] >> 16]
+                target[index], before = code - before, code
+    return out
 
 
-def to_codes(values: Tensor | np.ndarray, floor: float) -> np.ndarray:
-    """Flat codes for float32 probabilities, on the host."""
+def code_differences(values: Tensor | np.ndarray, floor: float) -> Callable[[slice], np.ndarray]:
+    """For any stretch of the flattened float32 probabilities, each code minus the one before."""
     if isinstance(values, np.ndarray) or not values.is_cuda:
-        return _look_up(_table(floor), np.asarray(values).reshape(-1).view(np.uint32))
+        table, bits = _table(floor), np.asarray(values).reshape(-1).view(np.uint32)
+        return lambda part: _differences(table, bits[part], int(table[bits[part.start - 1] >> 16]) * (part.start > 0))
     codes = _device_table(floor, values.device)[values.reshape(-1).view(torch.int32) >> 16]
-    return torch.empty_like(codes, device="cpu", pin_memory=True).copy_(codes).numpy()
+    steps = torch.diff(codes, prepend=codes.new_zeros(1))
+    return torch.empty_like(steps, device="cpu", pin_memory=True).copy_(steps).numpy().__getitem__
 
 
 def to_percent(values: np.ndarray) -> np.ndarray:

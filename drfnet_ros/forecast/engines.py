@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from drfnet_ros.forecast.fields import TensorField, body_radius_m, to_field
+from drfnet_ros.forecast.lattice import OPENS_ROWS, OPENS_STRIDE
 from drfnet_ros.forecast.walls import opening_steps
+from drfnet_ros.forecast.workers import share_out
 from drfnet_ros.model.network import Network
 from drfnet_ros.raster.frame import heading_rad, rotation_to_local
 from drfnet_ros.raster.paper import FRAME_S, FRAMES, PastFrame, draw_paper_raster
@@ -38,7 +40,7 @@ class Engine:
         on_device: Whether the distributions stay on a GPU, to be drawn there.
     """
 
-    chunk = 50
+    chunk = 100
     memory_s = 0.0
     on_device = False
 
@@ -46,7 +48,7 @@ class Engine:
         self.network, self.device = network.to(device).requires_grad_(False), device
         self.tiles = Tiles(device, capacity=1024 if device.type == "cuda" else 256)
 
-    def begin(self, snapshot: Snapshot) -> Job:
+    def begin(self, snapshot: Snapshot, threads: int = 1) -> Job:
         """Do what all of a snapshot's pedestrians share, and return the job for any of them."""
         queries, radius_m = self._queries(snapshot)
         run_network = self._bind(snapshot, queries, radius_m)
@@ -59,7 +61,15 @@ class Engine:
                 field = TensorField._make(part.cpu() for part in field)
             if self.tiles.walled[slots[places]].any():
                 own = slots[places], in_tile_m[places], speed_mps[places]
-                opens = torch.from_numpy(opening_steps(self.tiles.host, *own))
+                opens = torch.zeros(len(places), OPENS_ROWS * OPENS_STRIDE)
+                out, pool = opens.numpy(), self.tiles.host
+
+                def flood(some: slice) -> None:
+                    opening_steps(pool, *(part[some] for part in (*own, out)))
+
+                # On a CPU, the chunks already have a thread each.
+                groups = [slice(start, start + 8) for start in range(0, len(places), 8)]
+                share_out(flood, groups, threads if self.on_device else 1)
                 field = field._replace(opens=opens.to(field.prior.device))
             return field, sound
 

@@ -1,7 +1,7 @@
 """Compiled kernels that put distributions onto the map's 0.5 m lattice."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -15,10 +15,14 @@ MAX_BODY_CELLS = 2
 OPENS_ROWS = 96  # cells around a pedestrian in which walls are looked for
 OPENS_STRIDE = OPENS_ROWS + 2 * WIDTH
 BEHIND_WALLS = 0.01  # the most mass left where one cannot walk: maps are sometimes wrong
+_BAND = 4  # rows that are drawn together, over one span of columns
 _STRIDE = MAX_SIDE + 5 * WIDTH
-_ORIGIN = 2 * MAX_BODY_CELLS * _STRIDE + WIDTH  # of the scratch plane, which has a rim of zeros
+_ORIGIN = 2 * _BAND * _STRIDE + WIDTH  # of the scratch plane, which has a rim of zeros
 
-_kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
+_allocating = numba.njit(**_OPTIONS)
+# Without reference counting, whose atomic updates would make threads fight over shared arrays.
+_kernel = numba.njit(**_OPTIONS, _nrt=False)
 _inlined = numba.njit(inline="always")
 
 
@@ -52,19 +56,17 @@ class Scratch(NamedTuple):
     work: np.ndarray
     nodes: np.ndarray
     spans: np.ndarray
-    live: np.ndarray
     reach: np.ndarray
 
 
-@_kernel
+@_allocating
 def _scratch(components: int) -> Scratch:
     return Scratch(
         np.zeros(2 * _ORIGIN + MAX_SIDE * _STRIDE, np.float32),
         np.empty(2 * components * _STRIDE, np.float32),
-        np.empty(2 * _STRIDE, np.float32),
-        np.empty(_STRIDE, np.int32),
+        np.zeros(2 * _BAND * _STRIDE, np.float32),
+        np.empty(_BAND * _STRIDE, np.int32),
         np.empty((MAX_SIDE, 2), np.int64),
-        np.empty(components, np.int64),
         np.empty(components, np.float32),
     )
 
@@ -108,7 +110,7 @@ def _strip(
     out: np.ndarray,
     at: int,
 ) -> None:
-    """A Gaussian's mass in each of `count` cells from 0 on, into out[at:]."""
+    """A Gaussian's mass in each of `count` cells from 0 on, into out[at:], and then zeros."""
     for i in range(0, count + WIDTH, WIDTH):
         z = (simd.counting(i) - mean) * (1 / (sigma * math.sqrt(2)))
         a = simd.smaller(simd.larger(z, 0 - z), 5)
@@ -120,7 +122,9 @@ def _strip(
         # The nearer tail on each side keeps small masses exact; the step between is added below.
         store(tails, i, simd.negated_unless_below_zero(0.5 * weight / p, z))
     for i in range(0, count, WIDTH):
-        store(out, at + i, simd.larger(load(tails, i + 1) - load(tails, i), 0))
+        inside = simd.smaller(count - simd.counting(i), 1)
+        store(out, at + i, simd.larger((load(tails, i + 1) - load(tails, i)) * simd.larger(inside, 0), 0))
+    store(out, at + (count + WIDTH - 1) // WIDTH * WIDTH, simd.splat(0, 0))
     middle = math.ceil(mean) - 1
     if 0 <= middle < count:
         out[at + middle] = weight + tails[middle + 1] - tails[middle]
@@ -132,11 +136,43 @@ def _node(s: float) -> float:
     return simd.smaller(simd.larger(node, 0), NODES - 1.001)
 
 
+@_inlined
+def _apply_factor(
+    factor: np.ndarray, to_grid: np.ndarray, x0: int, y0: int, row: int, first: int, last: int, scratch: Scratch
+) -> Any:
+    """Multiply one band by the factor at its cells' centres. Returns their sum, as a vector."""
+    plane, work, nodes = scratch.plane, scratch.work, scratch.nodes
+    slope_a, slope_b, rise_a, rise_b = to_grid[0, 0], to_grid[1, 0], to_grid[0, 1], to_grid[1, 1]
+    y = np.float32(y0 + row + 0.5)
+    start_a, start_b = y * rise_a + to_grid[0, 2], y * rise_b + to_grid[1, 2]
+    for i in range(first, last, WIDTH):
+        x = simd.counting(x0 + i + 0.5)
+        a, b = x * slope_a + start_a, x * slope_b + start_b
+        for line in range(_BAND):
+            across, up, at = _node(a), _node(b), _BAND * (i - first) + line * WIDTH
+            simd.store_indices(nodes, at, simd.floor(up) * NODES + simd.floor(across))
+            store(work, 2 * at, across - simd.floor(across))
+            store(work, 2 * at + WIDTH, up - simd.floor(up))
+            a, b = a + rise_a, b + rise_b
+    total = simd.splat(0, 0)
+    for i in range(first, last, WIDTH):
+        for line in range(_BAND):
+            at, cell = _BAND * (i - first) + line * WIDTH, _ORIGIN + (row + line) * _STRIDE + i
+            right, up = load(work, 2 * at), load(work, 2 * at + WIDTH)
+            a, b = simd.pairs(factor, 0, nodes, at)
+            c, d = simd.pairs(factor, NODES, nodes, at)
+            below, above = a + right * (b - a), c + right * (d - c)
+            mass = load(plane, cell) * (below + up * (above - below))
+            store(plane, cell, mass)
+            total = total + mass
+    return total
+
+
 @_kernel
 def _draw(
     field: Field, who: int, step: int, cut: float, scratch: Scratch
 ) -> tuple[int, int, int, int, float]:
-    """Draw one distribution, unnormalised, into each row's span of the scratch plane.
+    """Draw one distribution, unnormalised, into each band's span of the scratch plane.
 
     Returns its box and its sum.
     """
@@ -160,7 +196,7 @@ def _scale_blocked(
     plane, spans, blocked = scratch.plane, scratch.spans, simd.splat(0, 0)
     for row in range(height):
         line = min(max(y0 + row + OPENS_ROWS // 2, 0), OPENS_ROWS - 1) * OPENS_STRIDE
-        for i in range(spans[row, 0], spans[row, 1], WIDTH):
+        for i in range(spans[row // _BAND, 0], spans[row // _BAND, 1], WIDTH):
             at = line + min(max(x0 + i + OPENS_STRIDE // 2, 0), OPENS_STRIDE - WIDTH)
             mass = load(plane, _ORIGIN + row * _STRIDE + i)
             late = mass * simd.smaller(simd.larger(load(opens, at) - (step + 1), 0), 1)
@@ -173,71 +209,65 @@ def _scale_blocked(
 def _multiply(
     prior: np.ndarray, factor: np.ndarray, to_grid: np.ndarray, cut: float, scratch: Scratch
 ) -> tuple[int, int, int, int, float]:
-    plane, strips, work, nodes, spans, live, reach = scratch
+    plane, strips, work, _, spans, reach = scratch
     x0, y0, width, height = _window(prior, cut, reach)
     if not prior.shape[1]:
         for row in range(MAX_SIDE):
-            spans[row, 0], spans[row, 1] = 0, MAX_SIDE
+            spans[row // _BAND, 0], spans[row // _BAND, 1] = 0, MAX_SIDE
             for i in range(0, MAX_SIDE, WIDTH):
                 store(plane, _ORIGIN + row * _STRIDE + i, load(factor, row * MAX_SIDE + i))
         return x0, y0, width, height, float(factor.sum())
 
-    for row in range(height):
-        spans[row, 0], spans[row, 1] = MAX_SIDE, 0
+    bands = (height + _BAND - 1) // _BAND
+    for band in range(bands):
+        spans[band, 0], spans[band, 1] = MAX_SIDE, 0
     count = 0
     for k in range(prior.shape[1]):
         if reach[k] < 0:
             continue
-        x, y = np.float32(prior[1, k] - x0), np.float32(prior[2, k] - y0)
-        _strip(x, prior[3, k], 1.0, width, work, strips, 2 * k * _STRIDE)
-        _strip(y, prior[3, k], prior[0, k], height, work, strips, (2 * k + 1) * _STRIDE)
-        live[count] = 2 * k * _STRIDE
+        x, y, live = np.float32(prior[1, k] - x0), np.float32(prior[2, k] - y0), 2 * count * _STRIDE
+        _strip(x, prior[3, k], 1.0, width, work, strips, live)
+        _strip(y, prior[3, k], prior[0, k], height, work, strips, live + _STRIDE)
         count += 1
-        for row in range(max(0, int(y - reach[k])), min(height, int(y + reach[k]) + 1)):
-            gap = max(abs(np.float32(row + 0.5) - y) - np.float32(0.5), np.float32(0))
-            chord = math.sqrt(max(reach[k] * reach[k] - gap * gap, np.float32(0)))
-            spans[row, 0] = min(spans[row, 0], int(x - chord))
-            spans[row, 1] = max(spans[row, 1], int(x + chord) + 1)
+        for band in range(max(0, int(y - reach[k]) // _BAND), min(bands, int(y + reach[k]) // _BAND + 1)):
+            gap = max(abs(_BAND * (band + 0.5) - y) - _BAND / 2, 0)
+            chord = math.sqrt(max(reach[k] * reach[k] - gap * gap, 0))
+            spans[band, 0] = min(spans[band, 0], int(x - chord))
+            spans[band, 1] = max(spans[band, 1], int(x + chord) + 1)
 
     total = simd.splat(0, 0)
-    for row in range(height):
-        first, last = max(spans[row, 0], 0), min(spans[row, 1], width)
-        spans[row, 0], spans[row, 1] = (first, last) if first < last else (0, 0)
-        if len(factor):
-            y = np.float32(y0 + row + 0.5)
-            for i in range(first, last, WIDTH):
-                x = simd.counting(x0 + i + 0.5)
-                column = _node(x * to_grid[0, 0] + (y * to_grid[0, 1] + to_grid[0, 2]))
-                line = _node(x * to_grid[1, 0] + (y * to_grid[1, 1] + to_grid[1, 2]))
-                simd.store_indices(nodes, i, simd.floor(line) * NODES + simd.floor(column))
-                store(work, i, column - simd.floor(column))
-                store(work, _STRIDE + i, line - simd.floor(line))
+    for band in range(bands):
+        first, last, row = max(spans[band, 0], 0), min(spans[band, 1], width), band * _BAND
+        spans[band, 0], spans[band, 1] = (first, last) if first < last else (0, 0)
         for i in range(first, last, WIDTH):
-            mass = simd.splat(0, 0)
-            for k in range(count):
-                at = np.uint64(live[np.uint64(k)] + _STRIDE + row)
-                mass = mass + load(strips, live[np.uint64(k)] + i) * strips[at]
-            if len(factor):
-                right, up = load(work, i), load(work, _STRIDE + i)
-                a, b = simd.pairs(factor, 0, nodes, i)
-                c, d = simd.pairs(factor, NODES, nodes, i)
-                below, above = a + right * (b - a), c + right * (d - c)
-                mass = mass * (below + up * (above - below))
-            inside = simd.smaller(simd.larger(last - simd.counting(i), 0), 1)
-            mass = simd.larger(mass, 0) * inside
-            store(plane, _ORIGIN + row * _STRIDE + i, mass)
-            total = total + mass
+            a = b = c = d = simd.splat(0, 0)
+            for live in range(0, 2 * count * _STRIDE, 2 * _STRIDE):
+                across, at = load(strips, live + i), live + _STRIDE + row
+                a = a + across * strips[np.uint64(at)]
+                b = b + across * strips[np.uint64(at + 1)]
+                c = c + across * strips[np.uint64(at + 2)]
+                d = d + across * strips[np.uint64(at + 3)]
+            at = _ORIGIN + row * _STRIDE + i
+            store(plane, at, a)
+            store(plane, at + _STRIDE, b)
+            store(plane, at + 2 * _STRIDE, c)
+            store(plane, at + 3 * _STRIDE, d)
+            if not len(factor):
+                total = total + (a + b) + (c + d)
+        if len(factor):
+            total = total + _apply_factor(factor, to_grid, x0, y0, row, first, last, scratch)
     return x0, y0, width, height, float(simd.total(total))
 
 
 @_inlined
 def _wipe(plane: np.ndarray, spans: np.ndarray, height: int) -> None:
-    for row in range(height):
-        for i in range(spans[row, 0], spans[row, 1], WIDTH):
-            store(plane, _ORIGIN + row * _STRIDE + i, simd.splat(0, 0))
+    for row in range(0, height, _BAND):
+        for i in range(spans[row // _BAND, 0], spans[row // _BAND, 1], WIDTH):
+            for line in range(_BAND):
+                store(plane, _ORIGIN + (row + line) * _STRIDE + i, simd.splat(0, 0))
 
 
-@_kernel
+@_allocating
 def boxes(field: Field, cut: float) -> np.ndarray:
     """For each pedestrian and step, the first cell's x and y, the width and the height."""
     count, steps, _, components = field.prior.shape
@@ -252,7 +282,7 @@ def boxes(field: Field, cut: float) -> np.ndarray:
     return out
 
 
-@_kernel
+@_allocating
 def draw_masses(field: Field, steps: np.ndarray, cut: float, out: np.ndarray) -> None:
     """The first pedestrian's mass in the cells of their `boxes`, step after step, into zeroed `out`."""
     scratch = _scratch(field.prior.shape[3])
@@ -262,19 +292,26 @@ def draw_masses(field: Field, steps: np.ndarray, cut: float, out: np.ndarray) ->
         _, _, width, height, total = _draw(field, 0, step, cut, scratch)
         scale = np.float32(1 / max(total, 1e-30))
         for row in range(height):
+            first, last = spans[row // _BAND, 0], spans[row // _BAND, 1]
             source, target = np.uint64(_ORIGIN + row * _STRIDE), np.uint64(start + row * width)
-            for i in range(np.uint64(spans[row, 0]), np.uint64(spans[row, 1])):
+            for i in range(np.uint64(first), np.uint64(min(first + (last - first + WIDTH - 1) // WIDTH * WIDTH, width))):
                 out[target + i] = plane[source + i] * scale
         _wipe(plane, spans, height)
         start += width * height
 
 
-@_kernel
+@_allocating
 def add_bodies(
     field: Field, steps: np.ndarray, cut: float, x0: int, y0: int, out: np.ndarray
 ) -> None:
     """Merge everyone into `out`: at each step, the chance that a body touches each cell."""
-    scratch = _scratch(field.prior.shape[3])
+    _add_bodies(field, steps, cut, x0, y0, out, _scratch(field.prior.shape[3]))
+
+
+@_kernel
+def _add_bodies(
+    field: Field, steps: np.ndarray, cut: float, x0: int, y0: int, out: np.ndarray, scratch: Scratch
+) -> None:
     for at in range(len(steps)):
         for who in range(len(field.cell)):
             left, bottom = field.cell[who, 0] - x0, field.cell[who, 1] - y0
@@ -300,27 +337,34 @@ def _merge(
     # With the centre anywhere in its cell, this often does a body reach 1 and 2 cells away.
     near, far = np.float32(min(radius, 1)), np.float32(min(max(radius - 1, 0), 1))
     rim, scale = 2 if far > 0 else 1, np.float32(1 / max(total, 1e-30))
-    for row in range(max(-rim, -bottom), min(height + rim, rows - bottom)):
-        first, last = MAX_SIDE, 0
-        for other in range(max(row - rim, 0), min(row + rim + 1, height)):
+    bands = (height + _BAND - 1) // _BAND
+    # Shifted by half a band, each band of output draws on just two bands of input.
+    for band in range(bands + 1):
+        first, last, row = MAX_SIDE, 0, band * _BAND - _BAND // 2
+        for other in range(max(band - 1, 0), min(band + 1, bands)):
             if spans[other, 1]:
                 first, last = min(first, spans[other, 0]), max(last, spans[other, 1])
         first, last = max(first - rim, -left), min(last + rim, columns - left)
-        for i in range(0, last - first + 4 + WIDTH, WIDTH):
-            at = _ORIGIN + row * _STRIDE + first - 2 + i
-            mass = load(plane, at) + near * (load(plane, at - _STRIDE) + load(plane, at + _STRIDE))
-            if far > 0:
-                mass = mass + far * (load(plane, at - 2 * _STRIDE) + load(plane, at + 2 * _STRIDE))
-            store(work, i, mass * scale)
-        for i in range(0, last - first, WIDTH):
-            chance = load(work, i + 2) + near * (load(work, i + 1) + load(work, i + 3))
-            chance = simd.smaller(chance + far * (load(work, i) + load(work, i + 4)), 1)
-            column = left + first + i
-            if column + WIDTH <= columns:
-                at = (bottom + row) * columns + column
-                store(out, at, load(out, at) + chance * (1 - load(out, at)))
-            else:
-                store(work, _STRIDE, chance)
-                for lane in range(columns - column):
-                    before = out[bottom + row, column + lane]
-                    out[bottom + row, column + lane] += work[_STRIDE + lane] * (1 - before)
+        for i in range(0, last - first + 4, WIDTH):
+            for line in range(_BAND):
+                at = _ORIGIN + (row + line) * _STRIDE + first - 2 + i
+                mass = load(plane, at) + near * (load(plane, at - _STRIDE) + load(plane, at + _STRIDE))
+                if far > 0:
+                    mass = mass + far * (load(plane, at - 2 * _STRIDE) + load(plane, at + 2 * _STRIDE))
+                store(work, line * _STRIDE + i, mass * scale)
+        for line in range(max(0, -bottom - row), min(_BAND, rows - bottom - row)):
+            for i in range(0, last - first, WIDTH):
+                at, column = line * _STRIDE + i, left + first + i
+                chance = load(work, at + 2) + near * (load(work, at + 1) + load(work, at + 3))
+                if far > 0:
+                    chance = chance + far * (load(work, at) + load(work, at + 4))
+                # Lanes past the span read stale numbers.
+                inside = simd.smaller(simd.larger(last - first - simd.counting(i), 0), 1)
+                chance, at = simd.smaller(simd.larger(chance, 0), inside), (bottom + row + line) * columns + column
+                if column + WIDTH <= columns:
+                    store(out, at, load(out, at) + chance * (1 - load(out, at)))
+                else:
+                    store(work, _BAND * _STRIDE, chance)
+                    edge = out[bottom + row + line, column:]
+                    for lane in range(len(edge)):
+                        edge[lane] += work[_BAND * _STRIDE + lane] * (1 - edge[lane])

@@ -23,7 +23,7 @@ from drfnet_ros.scene.semantic_map import SemanticMap
 from drfnet_ros.scene.state import SceneState, Snapshot
 
 _Part = tuple[np.ndarray, TensorField]
-_LEAST_CHUNK = 12  # for fewer, a second thread costs more than it saves
+_LEAST_CHUNK = 25  # for fewer, a second thread costs more than it saves
 
 
 class Predictor:
@@ -95,7 +95,7 @@ class Predictor:
         failures: list[str] = []
         if len(rows):
             try:
-                parts = self._run(self.engine.begin(snapshot), snapshot, deadline_s, failures)
+                parts = self._run(self.engine.begin(snapshot, self.threads), snapshot, deadline_s, failures)
             except (RuntimeError, MemoryError) as error:
                 failures.append(f"{type(error).__name__}: {error}")
         return self._complete(snapshot, parts, next(iter(failures), ""))

@@ -58,10 +58,10 @@ def _flood(steps: np.ndarray, start: int) -> None:
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def opening_steps(
-    pool: np.ndarray, slots: np.ndarray, in_tile_m: np.ndarray, speed_mps: np.ndarray
-) -> np.ndarray:
-    """`Field.opens` for n pedestrians. Only cells that take a detour ever open late."""
-    out = np.zeros((len(slots), OPENS_ROWS, OPENS_STRIDE), np.float32)
+    pool: np.ndarray, slots: np.ndarray, in_tile_m: np.ndarray, speed_mps: np.ndarray, opens: np.ndarray
+) -> None:
+    """Fill in zeroed `Field.opens`. Only cells that take a detour ever open late."""
+    out = opens.reshape(len(slots), OPENS_ROWS, OPENS_STRIDE)
     for who in range(len(slots)):
         x, y = int(in_tile_m[who, 0] / PIXEL_M), int(in_tile_m[who, 1] / PIXEL_M)
         left, bottom = x // 2 * 2 - OPENS_ROWS - 1, y // 2 * 2 - OPENS_ROWS - 1
@@ -91,4 +91,3 @@ def opening_steps(
                     out[who, row, WIDTH + column] = min((way_m - 1) * per_m, 2 * STEPS)
             out[who, row, :WIDTH] = out[who, row, WIDTH]
             out[who, row, -WIDTH:] = out[who, row, -WIDTH - 1]
-    return out.reshape(len(slots), -1)

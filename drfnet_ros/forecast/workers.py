@@ -1,5 +1,6 @@
 """Threads for the compiled kernels, which run without the interpreter's lock."""
 
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -12,8 +13,18 @@ _Item, _Result = TypeVar("_Item"), TypeVar("_Result")
 
 @cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    # The threads share out whole jobs, so each runs its own on one core.
-    return ThreadPoolExecutor(threads, "drfnet", torch.set_num_threads, (1,))
+    """The threads share out whole jobs, so each has torch run on one core."""
+    pool, started = ThreadPoolExecutor(threads, "drfnet"), threading.Barrier(threads)
+
+    def start(_: int) -> None:
+        torch.get_num_threads()  # a thread's first call would otherwise undo the next line
+        torch.set_num_threads(1)
+        started.wait()
+
+    before = torch.get_num_threads()
+    list(pool.map(start, range(threads)))
+    torch.set_num_threads(before)  # it is also the default for the program's later threads
+    return pool
 
 
 def share_out(

@@ -1,6 +1,7 @@
 """Forecasts as messages, and back. The decoders take rclpy's messages and a bag's alike."""
 
 import io
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ import numpy as np
 import zstandard
 
 from drfnet_ros.errors import DrfnetError
-from drfnet_ros.forecast.codes import OCCUPANCY_FLOOR, POSITION_FLOOR, probabilities, to_codes
+from drfnet_ros.forecast.codes import OCCUPANCY_FLOOR, POSITION_FLOOR, code_differences, probabilities
 from drfnet_ros.forecast.grid import MAX_WINDOW_CELLS, Grid, Patches, Window
 from drfnet_ros.forecast.workers import share_out
 from drfnet_ros.formats import wire
@@ -52,20 +53,14 @@ class MessageStream:
         return None
 
 
-def _pack(codes: np.ndarray, threads: int = 1) -> np.ndarray:
-    """Neighbouring cells are alike, so their differences compress to a third of the codes' size."""
-
-    def frame(part: slice) -> bytes:
-        steps = codes[part].copy()
-        steps[1:] -= codes[part][:-1]
-        steps[:1] -= codes[part.start - 1] if part.start else 0
-        return zstandard.compress(steps.data, 1)
-
-    edges = np.linspace(
-        0, len(codes), 1 if threads == 1 else 3 * threads, False, dtype=int
-    ).tolist()
-    parts = [slice(a, b) for a, b in zip(edges, [*edges[1:], len(codes)], strict=True)]
-    return np.frombuffer(b"".join(share_out(frame, parts, threads)), np.uint8)
+def _pack(values: "Tensor | np.ndarray", floor: float, threads: int = 1) -> np.ndarray:
+    """Neighbouring cells are alike, so their differences compress far better than the codes."""
+    differences, count = code_differences(values, floor), math.prod(values.shape)
+    size = -(-count // (1 if threads == 1 else 2 * threads))
+    parts = [slice(start, start + size) for start in range(0, count, size)]
+    # The last parts, the far horizons, take longest.
+    frames = share_out(lambda part: zstandard.compress(differences(part).data, 1), parts[::-1], threads)
+    return np.frombuffer(b"".join(frames[::-1]), np.uint8)
 
 
 def _unpack(data: Message, count: int, floor: float) -> np.ndarray:
@@ -109,7 +104,7 @@ def forecast_message(
         fallback_count=int(forecast.fallback.sum()),
         outside_count=int((~window.holds(forecast.xy_m)).sum()),
         floor=OCCUPANCY_FLOOR,
-        data=_pack(to_codes(planes, OCCUPANCY_FLOOR), forecast.threads),
+        data=_pack(planes, OCCUPANCY_FLOOR, forecast.threads),
     )
 
 
@@ -130,7 +125,7 @@ def pedestrians_message(forecast: "Forecast", header: Message) -> Message:
             fallback=bool(forecast.fallback[place]),
             position=make("geometry_msgs/Point", x=x_m, y=y_m),
             boxes=patches.boxes.astype(np.int32).ravel(),
-            data=_pack(to_codes(patches.masses, POSITION_FLOOR)),
+            data=_pack(patches.masses, POSITION_FLOOR),
         )
 
     return make(

@@ -46,9 +46,9 @@ def node_positions(layout: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def node_coordinates(layout: Tensor, xy_m: Tensor) -> Tensor:
-    """Points (n, points, 2) as a fractional column and row of each grid."""
-    offset = torch.stack([xy_m[..., 0] - layout[:, :1], xy_m[..., 1]], dim=-1)
-    u = offset * torch.rsqrt(offset * offset + layout[:, None, 1:] ** 2)
+    """Points (n, [x, y], points) as a fractional column and row of each grid."""
+    offset = torch.stack([xy_m[:, 0] - layout[:, :1], xy_m[:, 1]], dim=1)
+    u = offset * torch.rsqrt(offset * offset + layout[:, 1:, None] ** 2)
     return (u + U_LIMIT) * ((NODES - 1) / (2 * U_LIMIT))
 
 

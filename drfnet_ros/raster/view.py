@@ -1,6 +1,7 @@
 """What the network sees of a scene: the map and the other actors, on each pedestrian's grid."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -151,16 +152,16 @@ def draw_view(queries: Queries, world: World, rows: Tensor) -> View:
     x_m, y_m = frame.node_positions(queries.layout)
     x_m, y_m = x_m[:, None, :].expand(-1, NODES, -1), y_m[:, :, None].expand(-1, -1, NODES)
     range_m = torch.hypot(x_m, y_m)
-    (people_m, people), (traffic_m, traffic) = _nearest(queries, world, rows)
+    near_m, near = _nearest(queries, world, rows)
     raster = torch.cat(
         [
             *_map_channels(queries, world, x_m, y_m, range_m),
-            _actor_channels(queries.layout, people_m, people, traffic_m, traffic),
+            _actor_channels(queries.layout, near_m, near),
             torch.stack([x_m, y_m.abs(), range_m], dim=1) / 10,
         ],
         dim=1,
     )
-    neighbours = _neighbour_features(queries.track[:, None, :2], people_m, people)
+    neighbours = _neighbour_features(queries.track[:, None, :2], near_m[:, 0], near[:, 0])
     return View(raster, queries.track, neighbours)
 
 
@@ -171,18 +172,17 @@ def _map_channels(
     start_px = queries.in_tile_m / PIXEL_M
     whole_px = start_px.floor()
     fraction_px, whole_px = (start_px - whole_px).float(), whole_px.float() + TILE_PX
-    (a, b), (c, d) = queries.to_local.permute(1, 2, 0)[..., None, None]
-    per_m = 1 / ((a * d - b * c) * PIXEL_M)
-    tile, pixel = [], []
-    for axis, (along, across) in enumerate(((d, -b), (-c, a))):
-        at_px = (along * per_m) * x_m + (across * per_m) * y_m + fraction_px[:, axis, None, None]
-        at_px = (at_px.floor() + whole_px[:, axis, None, None]).clamp(0, 3 * TILE_PX - 1)
-        tile.append(((at_px + 0.5) / TILE_PX).floor())
-        pixel.append(at_px - TILE_PX * tile[-1])
-    slots = queries.slots.gather(1, (tile[1] * 3 + tile[0]).long().flatten(1)).view_as(x_m)
+    (a, b), (c, d) = queries.to_local.permute(1, 2, 0)
+    determinant = (a * d - b * c)[:, None, None]
+    to_px = torch.stack([d, -b, -c, a], dim=1).view(-1, 2, 2) / (determinant * PIXEL_M)
+    at_px = to_px[..., :1, None] * x_m[:, None, :1] + fraction_px[..., None, None]
+    at_px = (at_px + to_px[..., 1:, None] * y_m[:, None, :, :1]).floor_().add_(whole_px[..., None, None])
+    tile = (at_px.clamp_(0, 3 * TILE_PX - 1) + 0.5).div_(TILE_PX).floor_()
+    pixel = at_px.sub_(tile, alpha=TILE_PX)
+    slots = queries.slots.gather(1, tile[:, 0].add(tile[:, 1], alpha=3).long().flatten(1)).view_as(x_m)
     # The block reaches further on some sides than others; a fixed range looks the same anywhere.
-    slots = slots * (range_m.square() * (per_m.abs() * PIXEL_M) < TILE_M**2)
-    index = slots * TILE_PX**2 + (pixel[1] * TILE_PX + pixel[0]).long()
+    slots = slots * (range_m < TILE_M * determinant.abs().sqrt())
+    index = pixel[:, 0].add(pixel[:, 1], alpha=TILE_PX).long().add_(slots, alpha=TILE_PX**2)
     texels = world.pool.view(torch.int64).take(index)
     levels = texels[..., None].view(torch.uint8)[..., :-2].permute(0, 3, 1, 2)
     levels = levels.to(torch.float32, memory_format=torch.contiguous_format).div_(255)
@@ -196,67 +196,74 @@ def _map_channels(
     ]
 
 
-def _nearest(queries: Queries, world: World, rows: Tensor) -> list[tuple[Tensor, Tensor]]:
-    """Positions and table rows of the nearest pedestrians, and of the nearest other actors.
+def _nearest(queries: Queries, world: World, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Positions and table rows (n, 2, NEIGHBOURS, ...) of the nearest pedestrians and of others.
 
     Both are in the local frame. Column 0 of a row becomes 1 if there is such an actor, else 0.
     """
     rows = torch.nn.functional.pad(rows, (0, max(0, NEIGHBOURS - rows.shape[1])), value=-1)
     offset_m = (world.actor_xy_m[rows] - queries.xy_m[:, None]).float()
-    range_m2 = offset_m[..., 0].square() + offset_m[..., 1].square()
-    is_pedestrian = world.actors[:, IS_PEDESTRIAN][rows] > 0
-    from_map = queries.to_local.transpose(1, 2)
-    found = []
-    for wanted in (is_pedestrian, ~is_pedestrian):
-        nearest_m2, picks = range_m2.masked_fill(~wanted | (rows < 0), torch.inf).topk(
-            NEIGHBOURS, largest=False
-        )
-        present = (nearest_m2 < _REACH_M**2).float()[..., None]
-        vectors = torch.cat(
-            [
-                offset_m.gather(1, picks[..., None].expand(-1, -1, 2)),
-                world.actors[rows.gather(1, picks), 1:].float(),
-            ],
-            dim=-1,
-        )
-        local = (vectors.reshape(len(rows), -1, 2) @ from_map).view_as(vectors) * present
-        found.append((local[..., :2], torch.cat([present, local[..., 2:]], dim=-1)))
-    return found
+    range_m2 = (offset_m[..., 0].square() + offset_m[..., 1].square()).masked_fill_(rows < 0, 1e9)
+    is_pedestrian = world.actors[:, IS_PEDESTRIAN].float()[rows]
+    by_kind = range_m2[:, None] + 1e9 * torch.stack([1 - is_pedestrian, is_pedestrian], dim=1)
+    nearest_m2, picks = (part.flatten(1) for part in by_kind.topk(NEIGHBOURS, largest=False))
+    present = (nearest_m2 < _REACH_M**2).float()[..., None]
+    vectors = torch.cat(
+        [
+            offset_m.gather(1, picks[..., None].expand(-1, -1, 2)),
+            world.actors[rows.gather(1, picks), 1:].float(),
+        ],
+        dim=-1,
+    )
+    local = (vectors.view(len(rows), -1, 2) @ queries.to_local.transpose(1, 2)).view_as(vectors)
+    local, present = (part.unflatten(1, (2, -1)) for part in (local * present, present))
+    return local[..., :2], torch.cat([present, local[..., 2:]], dim=-1)
 
 
-def _actor_channels(
-    layout: Tensor, people_m: Tensor, people: Tensor, traffic_m: Tensor, traffic: Tensor
-) -> Tensor:
+@cache
+@torch.inference_mode(False)
+def _marks(device: torch.device) -> tuple[Tensor, ...]:
+    """The points that an actor is drawn with, for pedestrians and then for traffic.
+
+    A point is a mix of the actor's position, trail (2 s and 4 s ago) and half axes. A mark adds
+    one of its values (presence, velocity along x, along y), with a weight, to a channel there.
+    """
+    trail = [(1, two_s, four_s, 0, 0) for two_s, four_s in ((1, 0), (0, 1), (0.5, 0), (-0.5, 1))]
+    box = [(1, 0, 0, along, side) for side in (0.6, -0.6) for along in (-0.8, -0.4, 0, 0.4, 0.8)]
+    points, marks = [], []
+    for kind, (body, weight) in enumerate((([(1, 0, 0, 0, 0)], 1.0), (box, 0.5))):
+        for number, mix in enumerate(body + trail):
+            drawn = [(v, v, weight) for v in range(3)] if number < len(body) else [(0, 3, 0.5)]
+            marks += [(len(points), 3 * kind + v, 4 * kind + channel, w) for v, channel, w in drawn]
+            points.append(np.kron(np.eye(2)[kind], mix))
+    point, value, channel, weights = np.transpose(marks)
+    arrays = np.array(points), np.eye(6)[value.astype(int)] * weights[:, None], [1.5, 6.0]
+    floats = [torch.tensor(array, dtype=torch.float32, device=device) for array in arrays]
+    return *floats, *(torch.tensor(array, device=device).long() for array in (point, channel))
+
+
+def _actor_channels(layout: Tensor, xy_m: Tensor, actors: Tensor) -> Tensor:
     """For pedestrians and for traffic: presence, velocity along x and y, and the recent trail."""
-    along = torch.linspace(-0.8, 0.8, 5, device=layout.device)[:, None]
-    length_m, width_m = traffic[:, :, None, _HALF_AXES].split(2, dim=-1)
-    spine_m = traffic_m[:, :, None] + along * length_m
-    outline_m = torch.cat([spine_m + 0.6 * width_m, spine_m - 0.6 * width_m], dim=2)
-    channels = []
-    for centre_m, actors, body_m, usual_mps, weight in (
-        (people_m, people, people_m[:, :, None], 1.5, 1.0),
-        (traffic_m, traffic, outline_m, 6.0, 0.5),
-    ):
-        present = actors[:, :, None, :1]
-        motion = torch.cat([present, torch.tanh(actors[:, :, None, VELOCITY] / usual_mps)], -1)
-        trail_m = centre_m[:, :, None] + actors[..., _TRAIL].unflatten(-1, (2, 2))
-        trail_m = torch.cat([trail_m, trail_m - (trail_m[:, :, :1] - centre_m[:, :, None]) / 2], 2)
-        channels += [_splat(layout, body_m, motion * weight), _splat(layout, trail_m, present / 2)]
-    return torch.cat(channels, dim=1).clamp_(-2, 2)
+    mixes, pick_values, usual_mps, point, channel = _marks(layout.device)
+    count = len(layout)
+    # As (n, axis, kind x vector, actor) and (n, kind x value, actor).
+    vectors = torch.cat([xy_m, actors[..., _TRAIL.start :]], dim=-1).unflatten(-1, (5, 2))
+    points_m = mixes @ vectors.permute(0, 4, 1, 3, 2).reshape(count, 2, 10, NEIGHBOURS)
+    motion = torch.tanh(actors[..., VELOCITY] / usual_mps[:, None, None])
+    values = torch.cat([actors[..., :1], motion], dim=-1).transpose(2, 3).flatten(1, 2)
 
-
-def _splat(layout: Tensor, xy_m: Tensor, values: Tensor) -> Tensor:
-    """Share each actor's values (n, actors, 1, c) among the four nodes around each of its points."""
-    values = values.expand(-1, -1, xy_m.shape[2], -1).flatten(1, 2).transpose(1, 2)
-    at = frame.node_coordinates(layout, xy_m.flatten(1, 2)).transpose(1, 2)
-    nodes = torch.stack([at.floor(), at.floor() + 1], dim=2)
+    # Each point is shared among the four nodes around it.
+    at = frame.node_coordinates(layout, points_m.flatten(2))
+    below = at.floor()
+    nodes = torch.stack([below, below + 1], dim=2)
     on_grid = nodes.clamp(0, NODES - 1)
-    columns, rows = ((1 - (at[:, :, None] - nodes).abs()) * (nodes == on_grid)).unbind(1)
-    index = (on_grid[:, 1, :, None] * NODES + on_grid[:, 0, None]).long().flatten(1)
-    shares = (values[:, :, None, None] * (rows[:, :, None] * columns[:, None])[:, None]).flatten(2)
-    planes = shares.new_zeros(*shares.shape[:2], NODES * NODES)
-    planes.scatter_add_(2, index[:, None].expand_as(shares), shares)
-    return planes.unflatten(2, (NODES, NODES))
+    columns, rows = ((1 - (at[:, :, None] - nodes).abs()) * (1 - (nodes - on_grid).abs()).relu()).unbind(1)
+    index = (on_grid[:, 1, :, None] * NODES + on_grid[:, 0, None]).view(count, 4, -1, NEIGHBOURS)
+    shares = (rows[:, :, None] * columns[:, None]).view_as(index).index_select(2, point)
+    index = index.index_select(2, point).long() + NODES**2 * channel[:, None]
+    shares = shares * (pick_values @ values)[:, None]
+    planes = shares.new_zeros(count, 8 * NODES**2).scatter_add_(1, index.flatten(1), shares.flatten(1))
+    return planes.view(count, 8, NODES, NODES).clamp_(-2, 2)
 
 
 def _neighbour_features(velocity_mps: Tensor, people_m: Tensor, people: Tensor) -> Tensor:
