@@ -222,7 +222,7 @@ def _paper_tables(arguments: Arguments) -> None:
     limit_threads(arguments.threads)
     workers = min(arguments.jobs, 8) if device.type == "cuda" else 0
     weights = train_heads(arguments.out, data, _recipe(arguments, Recipe()), device, workers)
-    print(paper_tables(weights, test, arguments.device))
+    print(paper_tables(weights, test, arguments.device, arguments.threads))
 
 
 def _simulate(arguments: Arguments) -> None:

@@ -78,7 +78,9 @@ def _evaluate(arguments: Arguments) -> None:
     with under_torchrun(arguments.device) as device:
         predictor = options.make_predictor(arguments, str(device))
         faults = Degradation(arguments.noise, arguments.drop, arguments.past_frames)
-        results = Evaluation(predictor, faults).run(paths, options.read_options(arguments))
+        results = Evaluation(predictor, faults).run(
+            paths, options.read_options(arguments), arguments.threads
+        )
         if process_share()[0] != 0:
             return
     summary = results.summary()

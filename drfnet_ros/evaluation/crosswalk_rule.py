@@ -32,6 +32,10 @@ def _distance_m(outline_m: np.ndarray, xy_m: np.ndarray) -> float:
     return -cv2.pointPolygonTest((outline_m - xy_m).astype(np.float32), (0, 0), True)
 
 
+def _middle(end_m: np.ndarray) -> np.ndarray:
+    return (end_m[0] + end_m[1]) / 2
+
+
 def _walk(waypoints_m: list[np.ndarray], distances_m: np.ndarray) -> np.ndarray:
     """Along the waypoints and on past the last."""
     last_m = waypoints_m[-1] - waypoints_m[-2]
@@ -49,7 +53,7 @@ def rule_paths(snapshot: Snapshot, row: int, ground: Ground, times_s: np.ndarray
     pace_mps = max(speed_mps, _LEAST_MPS)
 
     def reachable(end_m: np.ndarray, within_s: float) -> bool:
-        if np.hypot(*(end_m.mean(axis=0) - xy_m)) >= pace_mps * within_s:
+        if np.hypot(*(_middle(end_m) - xy_m)) >= pace_mps * within_s:
             return False
         left, right = np.angle((end_m - xy_m) @ (1, 1j) * (velocity_mps @ (1, -1j)))
         ahead = left * right <= 0 and abs(left - right) < np.pi
@@ -62,22 +66,22 @@ def rule_paths(snapshot: Snapshot, row: int, ground: Ground, times_s: np.ndarray
     reach_m = _HORIZON_S * pace_mps
     near = snapshot.semantic_map.within(xy_m - reach_m, xy_m + reach_m)
     crosswalks = [(_distance_m(s.rings[0], xy_m), s) for s in near if s.layer == "crosswalk"]
-    routes = []
+    routes, on_road = [], ground.surface_at(xy_m) != Surface.OFF_ROAD
     for rank, (gap_m, shape) in enumerate(sorted(crosswalks, key=lambda pair: pair[0])):
         corners_m = _rectangle(shape)
-        ends_m = sorted(
-            corners_m.reshape(2, 2, 2), key=lambda e: np.hypot(*(e.mean(axis=0) - xy_m))
+        ends_m = sorted(corners_m.reshape(2, 2, 2), key=lambda e: np.hypot(*(_middle(e) - xy_m)))
+        beside = (
+            abs(_distance_m(side, xy_m)) <= _BESIDE_M for side in (corners_m[1:3], corners_m[::3])
         )
-        beside_m = min(abs(_distance_m(side, xy_m)) for side in (corners_m[1:3], corners_m[::3]))
-        on_road = ground.surface_at(xy_m) != Surface.OFF_ROAD
-        if rank == 0 and (gap_m <= 0 or (on_road and beside_m <= _BESIDE_M)):
+        if rank == 0 and (gap_m <= 0 or (on_road and any(beside))):
             within_s = np.inf if gap_m <= 0 else 2 * _HORIZON_S
-            routes += [[xy_m, end.mean(axis=0)] for end in ends_m if reachable(end, within_s)]
+            routes += [[xy_m, _middle(end)] for end in ends_m if reachable(end, within_s)]
         elif gap_m <= reach_m and snapshot.lights.get(shape.signal) != Light.RED:
-            middles_m = [end.mean(axis=0) for end in ends_m]
+            if not any(reachable(end, _HORIZON_S) for end in ends_m):
+                continue
+            middles_m = [_middle(end) for end in ends_m]
             if crosses_road(middles_m[0]) and not crosses_road(middles_m[1]):
                 middles_m.reverse()
-            if any(reachable(end, _HORIZON_S) for end in ends_m):
-                routes.append([xy_m, *middles_m])
+            routes.append([xy_m, *middles_m])
     straight_m = xy_m + times_s[:, None] * velocity_mps
     return np.array([straight_m, *(_walk(route, pace_mps * times_s) for route in routes)])

@@ -3,12 +3,16 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
+import torch
 from torch import distributed
 from tqdm import tqdm
 
@@ -23,7 +27,6 @@ from drfnet_ros.forecast.forecast import Forecast
 from drfnet_ros.forecast.grid import Window, cell_of
 from drfnet_ros.forecast.predictor import Predictor
 from drfnet_ros.forecast.surfaces import Ground, Surfaces
-from drfnet_ros.forecast.workers import share_out
 from drfnet_ros.formats.recordings import ReadOptions, open_recording
 from drfnet_ros.model.device import process_share
 from drfnet_ros.scene.recording import Recording
@@ -58,9 +61,15 @@ class Results:
     def absorb(self, other: "Results") -> None:
         for name, tally in other.tallies.items():
             self.tallies[name].absorb(tally)
-        self.misses = heapq.nlargest(_MISSES, self.misses + other.misses)
-        for name in ("recordings", "losses", "moments", "pedestrians"):
-            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.keep_worst(other.misses)
+        self.losses = list(dict.fromkeys(self.losses + other.losses))
+        self.moments += other.moments
+        self.pedestrians += other.pedestrians
+
+    def keep_worst(self, misses: list[Miss]) -> None:
+        """Only the worst moment of each person, so that one of them does not fill the list."""
+        worst = {(miss.recording, miss.person): miss for miss in sorted(self.misses + misses)}
+        self.misses = heapq.nlargest(_MISSES, worst.values())
 
     def summary(self) -> dict[str, Any]:
         """What `--json` writes. Raises if nothing could be scored, and says what was missing."""
@@ -98,37 +107,67 @@ class Evaluation:
         self._predictor, self._degradation, self._brief = predictor, degradation, brief
         self._surfaces = Surfaces()
 
-    def run(self, paths: Sequence[Path], options: ReadOptions) -> Results:
-        """Under `torchrun`, each process takes its share of the recordings, and all get the sum."""
+    def run(self, paths: Sequence[Path], options: ReadOptions, jobs: int = 1) -> Results:
+        """The work is shared among `jobs` processes, and among those that `torchrun` started."""
         rank, processes = process_share()
-        own = Results()
-        with tqdm(None, "scoring", unit=" s", disable=True if rank else None, leave=False) as bar:
-            for path in paths[rank::processes]:
-                own.absorb(self.score(open_recording(path, options), bar))
-        if processes == 1:
-            return own
-        shares, total = [cast(Results, None)] * processes, Results()
-        distributed.all_gather_object(shares, own)
-        for share in shares:
-            total.absorb(share)
+        if jobs == 1 or self._predictor.device.type != "cpu":
+            own = [self._share(paths, options, rank, processes)]
+        else:
+            # Forked, so that each has the loaded network at once.
+            with ProcessPoolExecutor(jobs, get_context("fork"), _adopt, (self,)) as pool:
+                share = partial(_adopted_share, paths, options, processes * jobs)
+                own = list(pool.map(share, range(rank * jobs, (rank + 1) * jobs)))
+        everyone, total = [own] * processes, Results()
+        if processes > 1:
+            distributed.all_gather_object(everyone, own)
+        for results in chain(*everyone):
+            total.absorb(results)
+        total.recordings = [str(path) for path in paths]
         return total
 
-    def score(self, recording: Recording, bar: tqdm | None = None) -> Results:
+    def _share(
+        self, paths: Sequence[Path], options: ReadOptions, number: int, shares: int
+    ) -> Results:
+        """Whole recordings if there are plenty, and otherwise every so many moments of each."""
+        results, plenty = Results(), len(paths) >= 8 * shares
+        with tqdm(None, "scoring", unit=" s", disable=True if number else None, leave=False) as bar:
+            for path in paths[number::shares] if plenty else paths:
+                chosen = slice(0, None, 1) if plenty else slice(number, None, shares)
+                results.absorb(self.score(open_recording(path, options), chosen, bar))
+        return results
+
+    def score(
+        self, recording: Recording, chosen: slice = slice(0, None, 1), bar: tqdm | None = None
+    ) -> Results:
         results, first_s = Results(recordings=[recording.name]), None
         recorded = {
             f"recorded {topic}": Recorded(messages())
             for (topic, kind), messages in recording.forecasts.items()
             if kind in Recorded.KINDS
         }
-        for moment in moments(recording, self._predictor.engine.memory_s, self._degradation):
+        for number, moment in enumerate(
+            moments(recording, self._predictor.engine.memory_s, self._degradation)
+        ):
             first_s = moment.snapshot.actors.stamp_s if first_s is None else first_s
-            results.moments += 1
-            results.pedestrians += len(moment.people)
             if bar is not None:
                 bar.update()
+            if number % chosen.step != chosen.start:
+                continue
+            results.moments += 1
+            results.pedestrians += len(moment.people)
             if moment.samples.any() if self._brief else moment.known.any():
                 nll = self._score_moment(moment, recording.name, recorded, results)
-                self._keep_worst(results, moment, nll, moment.snapshot.actors.stamp_s - first_s)
+                snapshot = moment.snapshot
+                when = snapshot.actors.stamp_s - first_s, snapshot
+                results.keep_worst(
+                    [
+                        Miss(
+                            score, recording.name, moment.people[at], *when, at, moment.truth_m[at]
+                        )
+                        for at, score in nll.items()
+                        if moment.established[at] and moment.known[at, KEY_STEPS[1]]
+                    ]
+                )
         results.losses = recording.losses()
         return results
 
@@ -153,10 +192,7 @@ class Evaluation:
                 answers[label] = answer
 
         walking = np.hypot(*forecast.motion.velocity_mps.T) > WALKING_MPS
-        measure = partial(_measure, moment, answers, grounds)
-        measured = dict(
-            zip(places, share_out(measure, places, self._predictor.threads), strict=True)
-        )
+        measured = {at: _measure(moment, answers, grounds, at) for at in places}
         for at, by_model in measured.items():
             # A recording may lack some frames, so the network is scored on just its samples too.
             beside = {
@@ -174,26 +210,20 @@ class Evaluation:
             _add_occupancy(results.tallies[label], moment, cast(Forecast, answers[label].forecast))
         return {at: float(np.nanmean(m[NETWORK][0][:, Metric.NLL])) for at, m in measured.items()}
 
-    @staticmethod
-    def _keep_worst(
-        results: Results, moment: Moment, nll: dict[int, float], elapsed_s: float
-    ) -> None:
-        """The worst moment of each person, so that one of them does not fill the list."""
-        worst = {miss.person: miss for miss in results.misses}
-        for at, score in nll.items():
-            person = moment.people[at]
-            if moment.established[at] and moment.known[at, KEY_STEPS[1]]:
-                miss = Miss(
-                    score,
-                    results.recordings[0],
-                    person,
-                    elapsed_s,
-                    moment.snapshot,
-                    at,
-                    moment.truth_m[at],
-                )
-                worst[person] = max(miss, worst.get(person, miss))
-        results.misses = heapq.nlargest(_MISSES, worst.values())
+
+_adopted: list[Evaluation] = []
+
+
+def _adopt(evaluation: Evaluation) -> None:
+    torch.set_num_threads(1)
+    evaluation._predictor.threads = 1
+    _adopted.append(evaluation)
+
+
+def _adopted_share(
+    paths: Sequence[Path], options: ReadOptions, shares: int, number: int
+) -> Results:
+    return _adopted[0]._share(paths, options, number, shares)
 
 
 def _measure(
@@ -220,10 +250,20 @@ def _add_occupancy(tally: Tally, moment: Moment, forecast: Forecast) -> None:
         known = moment.known[:, step]
         if not known.any():
             continue
-        window = Window.around(np.median(forecast.xy_m[known], axis=0), _OCCUPANCY_SIZE_M)
+        middle_m = np.median(forecast.xy_m[known], axis=0)
+        size_m = 2 * np.abs(forecast.xy_m[known] - middle_m).max() + 10 + step
+        window = Window.around(middle_m, min(size_m, _OCCUPANCY_SIZE_M))
         occupied = np.zeros((window.height, window.width), bool)
-        for xy_m, reach_m in zip(moment.truth_m[known, step], radius_m[known], strict=True):
-            ends = cell_of([xy_m - reach_m, xy_m + reach_m]) - (window.x, window.y) + [[0], [1]]
-            (left, bottom), (right, top) = ends.clip(min=0)
+        truth_m, reach_m = moment.truth_m[known, step], radius_m[known, None]
+        low, high = (
+            cell_of(at_m) - (window.x, window.y) for at_m in (truth_m - reach_m, truth_m + reach_m)
+        )
+        for left, bottom, right, top in np.c_[low, high + 1].clip(min=0).tolist():
             occupied[bottom:top, left:right] = True
-        tally.add_occupancy(forecast.only(known).planes(window, [step])[0].cpu().numpy(), occupied)
+        tally.add_occupancy(
+            (forecast if known.all() else forecast.only(known))
+            .planes(window, [step])[0]
+            .cpu()
+            .numpy(),
+            occupied,
+        )

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from drfnet_ros.forecast.grid import Patches
-from drfnet_ros.forecast.paths import ENTRY_S, PATH_TIMES_S, Paths
+from drfnet_ros.forecast.paths import ENTRY_S, PATH_STEP_S, Paths
 from drfnet_ros.forecast.surfaces import Ground
 from drfnet_ros.model.config import CELL_M
 
@@ -52,8 +52,9 @@ def grid_metrics(patches: Patches, truth_m: np.ndarray, ground: Ground | None = 
     _sweep(
         patches.boxes, patches.masses, np.nan_to_num(truth_m) / CELL_M, known, x0, y0, surface, out
     )
-    for step, (_, _, plane) in enumerate(patches):
-        if step in KEY_STEPS and known[step]:
+    for step in KEY_STEPS:
+        if step < len(known) and known[step]:
+            plane = patches.plane(step)
             entropy, modes = entropy_bits(plane), mode_pool(plane)
             out[step, Metric.ENTROPY :] = entropy, modes, entropy / max(modes, 1)
     return out
@@ -64,14 +65,17 @@ def entropy_bits(plane: np.ndarray) -> float:
     return float(-masses @ np.log2(masses))
 
 
+@numba.njit(cache=True, nogil=True)
 def mode_pool(plane: np.ndarray) -> int:
     """Cells that are the maximum of their 5 x 5 window and hold at least 0.1."""
     count = 0
-    for row, column in np.argwhere(plane >= _MODE_MASS):
-        top, left = max(row - _MODE_REACH, 0), max(column - _MODE_REACH, 0)
-        near = plane[top : row + _MODE_REACH + 1, left : column + _MODE_REACH + 1]
-        count += plane[row, column] >= near.max()
-    return int(count)
+    for row in range(plane.shape[0]):
+        for column in range(plane.shape[1]):
+            if plane[row, column] >= _MODE_MASS:
+                top, left = max(row - _MODE_REACH, 0), max(column - _MODE_REACH, 0)
+                near = plane[top : row + _MODE_REACH + 1, left : column + _MODE_REACH + 1]
+                count += plane[row, column] >= near.max()
+    return count
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"})
@@ -142,25 +146,27 @@ def _sweep(
 def path_metrics(paths: Paths, truth_m: np.ndarray, ground: Ground | None = None) -> np.ndarray:
     """The `PathMetric`s, given the truth (21, 2). Errors need all of it, road entries 3 s."""
     out = np.full(len(PathMetric), np.nan)
-    errors_m = np.linalg.norm(paths.xy_m[:, 1:] - truth_m[1:], axis=2)
-    if np.isfinite(errors_m).all():
-        average_m, final_m = errors_m.mean(axis=1), errors_m[:, -1]
-        # Among equally confident paths, a planner may be left with any.
-        top = paths.confidence >= paths.confidence.max() - 1e-9
-        out[:5] = (
-            average_m.min(),
-            final_m.min(),
-            average_m[top].mean(),
-            final_m[top].mean(),
-            len(top),
-        )
-    soon = PATH_TIMES_S <= ENTRY_S
-    if ground and np.isfinite(truth_m[soon]).all():
-        on_road = ground.surface_at(truth_m[soon]) > 0
+    _path_errors(paths.xy_m, paths.confidence, truth_m, out)
+    soon = 1 + round(ENTRY_S / PATH_STEP_S)
+    if ground and np.isfinite(truth_m[:soon]).all():
+        on_road = ground.surface_at(truth_m[:soon])
         if not on_road[0]:
-            warned = ground.surface_at(paths.xy_m[:, soon]).any()
+            warned = ground.surface_at(paths.xy_m[:, :soon]).any()
             out[PathMetric.ENTRY_RECALL if on_road.any() else PathMetric.FALSE_ALARM] = warned
     return out
+
+
+@numba.njit(cache=True, nogil=True)
+def _path_errors(
+    xy_m: np.ndarray, confidence: np.ndarray, truth_m: np.ndarray, out: np.ndarray
+) -> None:
+    errors_m = np.hypot(xy_m[:, 1:, 0] - truth_m[1:, 0], xy_m[:, 1:, 1] - truth_m[1:, 1])
+    if np.isfinite(errors_m).all():
+        average_m, final_m = errors_m.sum(axis=1) / errors_m.shape[1], errors_m[:, -1]
+        # Among equally confident paths, a planner may be left with any.
+        top = confidence >= confidence.max() - 1e-9
+        out[0], out[1], out[4] = average_m.min(), final_m.min(), len(top)
+        out[2], out[3] = average_m[top].mean(), final_m[top].mean()
 
 
 def expected_calibration_error(

@@ -47,7 +47,7 @@ def train_heads(
     }
 
 
-def paper_tables(weights: dict[str, Path], test: Sequence[Path], device: str) -> str:
+def paper_tables(weights: dict[str, Path], test: Sequence[Path], device: str, jobs: int) -> str:
     """Markdown. Recordings that have a separate truth are the tracker's input."""
     groups: dict[str, list[Path]] = {"annotated tracks": [], "tracker input": []}
     for path in test:
@@ -59,7 +59,7 @@ def paper_tables(weights: dict[str, Path], test: Sequence[Path], device: str) ->
         scores[group] = {}
         for head, file in weights.items():
             evaluation = Evaluation(Predictor(weights=file, device=device), brief=True)
-            scores[group][head] = evaluation.run(paths, ReadOptions()).tallies[NETWORK]
+            scores[group][head] = evaluation.run(paths, ReadOptions(), jobs).tallies[NETWORK]
     tables = [
         (group.capitalize(), [(_NAMES[h], t[h], t["drf"]) for h in _COMPARED])
         for group, t in scores.items()

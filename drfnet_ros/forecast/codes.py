@@ -51,7 +51,9 @@ def code_differences(values: Tensor | np.ndarray, floor: float) -> Callable[[sli
     """For any stretch of the flattened float32 probabilities, each code minus the one before."""
     if isinstance(values, np.ndarray) or not values.is_cuda:
         table, bits = _table(floor), np.asarray(values).reshape(-1).view(np.uint32)
-        return lambda part: _differences(table, bits[part], int(table[bits[part.start - 1] >> 16]) * (part.start > 0))
+        return lambda part: _differences(
+            table, bits[part], int(table[bits[part.start - 1] >> 16]) * (part.start > 0)
+        )
     codes = _device_table(floor, values.device)[values.reshape(-1).view(torch.int32) >> 16]
     steps = torch.diff(codes, prepend=codes.new_zeros(1))
     return torch.empty_like(steps, device="cpu", pin_memory=True).copy_(steps).numpy().__getitem__

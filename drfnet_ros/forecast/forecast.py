@@ -66,7 +66,7 @@ class Forecast:
         if pedestrian not in self._places:
             raise DrfnetError(f"no pedestrian has the id {pedestrian!r}: see Forecast.ids")
         field, who = self._places[pedestrian]
-        one = lattice.Field._make(part[who : who + 1] for part in field)
+        one = lattice.Field(*[part[who : who + 1] for part in field])
         wanted = np.array(steps, np.int64)
         boxes = lattice.boxes(one, POSITION_CUT)[0, wanted]
         masses = np.zeros(boxes[:, 2] @ boxes[:, 3], np.float32)

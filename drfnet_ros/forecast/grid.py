@@ -1,7 +1,7 @@
 """Values on the map's 0.5 m lattice."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -107,16 +107,20 @@ class Patches:
     boxes: np.ndarray
     masses: np.ndarray
 
-    def __iter__(self) -> Iterator[tuple[int, int, np.ndarray]]:
-        """Each step's first cell (x and y) and its masses (rows, columns)."""
-        start = 0
-        for x, y, width, height in self.boxes.tolist():
-            yield x, y, self.masses[start : start + width * height].reshape(height, width)
-            start += width * height
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each box's masses begin, and then where the last one's end."""
+        return np.append(0, self.boxes[:, 2] * self.boxes[:, 3]).cumsum()
+
+    def plane(self, step: int) -> np.ndarray:
+        """One box's masses (rows, columns)."""
+        return self.masses[self.starts[step] : self.starts[step + 1]].reshape(
+            -1, self.boxes[step, 2]
+        )
 
     def dense(self) -> Grid:
         window = Window.covering(self.boxes)
         values = np.zeros((len(self.boxes), window.height, window.width), np.float32)
-        for plane, (x, y, patch) in zip(values, self, strict=True):
-            plane[y - window.y :, x - window.x :][: len(patch), : patch.shape[1]] = patch
+        for step, (x, y, width, height) in enumerate(self.boxes.tolist()):
+            values[step, y - window.y :, x - window.x :][:height, :width] = self.plane(step)
         return Grid(values, window.origin_xy_m)

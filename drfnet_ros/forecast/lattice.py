@@ -123,7 +123,11 @@ def _strip(
         store(tails, i, simd.negated_unless_below_zero(0.5 * weight / p, z))
     for i in range(0, count, WIDTH):
         inside = simd.smaller(count - simd.counting(i), 1)
-        store(out, at + i, simd.larger((load(tails, i + 1) - load(tails, i)) * simd.larger(inside, 0), 0))
+        store(
+            out,
+            at + i,
+            simd.larger((load(tails, i + 1) - load(tails, i)) * simd.larger(inside, 0), 0),
+        )
     store(out, at + (count + WIDTH - 1) // WIDTH * WIDTH, simd.splat(0, 0))
     middle = math.ceil(mean) - 1
     if 0 <= middle < count:
@@ -138,7 +142,14 @@ def _node(s: float) -> float:
 
 @_inlined
 def _apply_factor(
-    factor: np.ndarray, to_grid: np.ndarray, x0: int, y0: int, row: int, first: int, last: int, scratch: Scratch
+    factor: np.ndarray,
+    to_grid: np.ndarray,
+    x0: int,
+    y0: int,
+    row: int,
+    first: int,
+    last: int,
+    scratch: Scratch,
 ) -> Any:
     """Multiply one band by the factor at its cells' centres. Returns their sum, as a vector."""
     plane, work, nodes = scratch.plane, scratch.work, scratch.nodes
@@ -229,7 +240,9 @@ def _multiply(
         _strip(x, prior[3, k], 1.0, width, work, strips, live)
         _strip(y, prior[3, k], prior[0, k], height, work, strips, live + _STRIDE)
         count += 1
-        for band in range(max(0, int(y - reach[k]) // _BAND), min(bands, int(y + reach[k]) // _BAND + 1)):
+        for band in range(
+            max(0, int(y - reach[k]) // _BAND), min(bands, int(y + reach[k]) // _BAND + 1)
+        ):
             gap = max(abs(_BAND * (band + 0.5) - y) - _BAND / 2, 0)
             chord = math.sqrt(max(reach[k] * reach[k] - gap * gap, 0))
             spans[band, 0] = min(spans[band, 0], int(x - chord))
@@ -294,7 +307,10 @@ def draw_masses(field: Field, steps: np.ndarray, cut: float, out: np.ndarray) ->
         for row in range(height):
             first, last = spans[row // _BAND, 0], spans[row // _BAND, 1]
             source, target = np.uint64(_ORIGIN + row * _STRIDE), np.uint64(start + row * width)
-            for i in range(np.uint64(first), np.uint64(min(first + (last - first + WIDTH - 1) // WIDTH * WIDTH, width))):
+            for i in range(
+                np.uint64(first),
+                np.uint64(min(first + (last - first + WIDTH - 1) // WIDTH * WIDTH, width)),
+            ):
                 out[target + i] = plane[source + i] * scale
         _wipe(plane, spans, height)
         start += width * height
@@ -348,9 +364,13 @@ def _merge(
         for i in range(0, last - first + 4, WIDTH):
             for line in range(_BAND):
                 at = _ORIGIN + (row + line) * _STRIDE + first - 2 + i
-                mass = load(plane, at) + near * (load(plane, at - _STRIDE) + load(plane, at + _STRIDE))
+                mass = load(plane, at) + near * (
+                    load(plane, at - _STRIDE) + load(plane, at + _STRIDE)
+                )
                 if far > 0:
-                    mass = mass + far * (load(plane, at - 2 * _STRIDE) + load(plane, at + 2 * _STRIDE))
+                    mass = mass + far * (
+                        load(plane, at - 2 * _STRIDE) + load(plane, at + 2 * _STRIDE)
+                    )
                 store(work, line * _STRIDE + i, mass * scale)
         for line in range(max(0, -bottom - row), min(_BAND, rows - bottom - row)):
             for i in range(0, last - first, WIDTH):
@@ -360,7 +380,10 @@ def _merge(
                     chance = chance + far * (load(work, at) + load(work, at + 4))
                 # Lanes past the span read stale numbers.
                 inside = simd.smaller(simd.larger(last - first - simd.counting(i), 0), 1)
-                chance, at = simd.smaller(simd.larger(chance, 0), inside), (bottom + row + line) * columns + column
+                chance, at = (
+                    simd.smaller(simd.larger(chance, 0), inside),
+                    (bottom + row + line) * columns + column,
+                )
                 if column + WIDTH <= columns:
                     store(out, at, load(out, at) + chance * (1 - load(out, at)))
                 else:

@@ -47,26 +47,33 @@ def trace_paths(forecast: Forecast, place: int, ground: Ground) -> Paths:
         return Paths(straight_m[None], np.ones(1))
 
     patches = forecast.patches(forecast.ids[place], _SECONDS)
-    planes = patches.boxes, patches.masses, np.r_[0, patches.boxes[:, 2:].prod(axis=1).cumsum()]
+    planes = patches.boxes, patches.masses, patches.starts
 
     def through(second: int, x: float, y: float) -> np.ndarray:
         return _TO_POSES @ _follow(*planes, start_m / CELL_M, second, x, y) * CELL_M
 
     modes = _modes(*planes)
     paths, shares = [through(10, x, y) for x, y, _ in modes], modes[:, 2].tolist()
-    gaps_m = [np.abs(path - straight_m).max() for path in paths]
-    if min(gaps_m) < _SAME_M:
-        paths[int(np.argmin(gaps_m))] = straight_m
+
+    def enters(path_m: np.ndarray) -> bool:
+        return bool(ground.surface_at(path_m[PATH_TIMES_S <= ENTRY_S]).any())
+
+    if not ground.surface_at(start_m):
+        x, y, chance = _entry(*planes, ground.x, ground.y, ground.surface)
+        if chance < ENTRY_CHANCE:
+            # A path is a steady walk, so one to a later crossing would enter the road too soon.
+            kept = [at for at, path_m in enumerate(paths) if at == 0 or not enters(path_m)]
+            paths, shares = [paths[at] for at in kept], [shares[at] for at in kept]
+        elif not any(map(enters, [*paths, straight_m])):
+            paths.append(through(ENTRY_S, x, y))
+            shares.append(min(chance, shares[0] / 2))
+    gaps_m = [np.abs(path_m - straight_m).max() for path_m in paths]
+    twin = int(np.argmin(gaps_m))
+    if gaps_m[twin] < _SAME_M and enters(straight_m) >= enters(paths[twin]):
+        paths[twin] = straight_m
     else:
         paths.append(straight_m)
         shares.append(_LEAST_CONFIDENCE)
-
-    on_road = ground.surface_at(np.array(paths)[:, PATH_TIMES_S <= ENTRY_S]) > 0
-    if not on_road.any():
-        x, y, chance = _entry(*planes, ground.x, ground.y, ground.surface)
-        if chance >= ENTRY_CHANCE:
-            paths.append(through(ENTRY_S, x, y))
-            shares.append(min(chance, shares[0] / 2))
     order = np.argsort(np.negative(shares), kind="stable")
     return Paths(np.array(paths)[order], np.array(shares)[order] / sum(shares))
 

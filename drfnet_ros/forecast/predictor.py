@@ -95,7 +95,9 @@ class Predictor:
         failures: list[str] = []
         if len(rows):
             try:
-                parts = self._run(self.engine.begin(snapshot, self.threads), snapshot, deadline_s, failures)
+                parts = self._run(
+                    self.engine.begin(snapshot, self.threads), snapshot, deadline_s, failures
+                )
             except (RuntimeError, MemoryError) as error:
                 failures.append(f"{type(error).__name__}: {error}")
         return self._complete(snapshot, parts, next(iter(failures), ""))

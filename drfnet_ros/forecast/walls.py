@@ -58,7 +58,11 @@ def _flood(steps: np.ndarray, start: int) -> None:
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def opening_steps(
-    pool: np.ndarray, slots: np.ndarray, in_tile_m: np.ndarray, speed_mps: np.ndarray, opens: np.ndarray
+    pool: np.ndarray,
+    slots: np.ndarray,
+    in_tile_m: np.ndarray,
+    speed_mps: np.ndarray,
+    opens: np.ndarray,
 ) -> None:
     """Fill in zeroed `Field.opens`. Only cells that take a detour ever open late."""
     out = opens.reshape(len(slots), OPENS_ROWS, OPENS_STRIDE)

@@ -37,15 +37,7 @@ def _objects_record(name: str, objects: Objects) -> Record:
 
 def _robot_message(robot: Robot, stamp_ns: int) -> wire.Message:
     pose = wire.pose(*robot.xy_m, robot.z_m, robot.yaw_rad)
-    link = wire.make(
-        "geometry_msgs/TransformStamped",
-        header=wire.header(stamp_ns, MAP_FRAME),
-        child_frame_id="base_link",
-        transform=wire.make(
-            "geometry_msgs/Transform", translation=pose.position, rotation=pose.orientation
-        ),
-    )
-    return wire.make(wire.TRANSFORMS, transforms=[link])
+    return wire.transform_message(wire.header(stamp_ns, MAP_FRAME), "base_link", pose)
 
 
 def as_records(recording: Recording) -> Iterator[Record]:

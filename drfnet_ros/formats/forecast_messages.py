@@ -10,7 +10,12 @@ import numpy as np
 import zstandard
 
 from drfnet_ros.errors import DrfnetError
-from drfnet_ros.forecast.codes import OCCUPANCY_FLOOR, POSITION_FLOOR, code_differences, probabilities
+from drfnet_ros.forecast.codes import (
+    OCCUPANCY_FLOOR,
+    POSITION_FLOOR,
+    code_differences,
+    probabilities,
+)
 from drfnet_ros.forecast.grid import MAX_WINDOW_CELLS, Grid, Patches, Window
 from drfnet_ros.forecast.workers import share_out
 from drfnet_ros.formats import wire
@@ -59,7 +64,9 @@ def _pack(values: "Tensor | np.ndarray", floor: float, threads: int = 1) -> np.n
     size = -(-count // (1 if threads == 1 else 2 * threads))
     parts = [slice(start, start + size) for start in range(0, count, size)]
     # The last parts, the far horizons, take longest.
-    frames = share_out(lambda part: zstandard.compress(differences(part).data, 1), parts[::-1], threads)
+    frames = share_out(
+        lambda part: zstandard.compress(differences(part).data, 1), parts[::-1], threads
+    )
     return np.frombuffer(b"".join(frames[::-1]), np.uint8)
 
 

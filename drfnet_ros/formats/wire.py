@@ -119,6 +119,16 @@ def pose(x_m: float, y_m: float, z_m: float = 0.0, yaw_rad: float = 0.0) -> Mess
     return types["geometry_msgs/msg/Pose"](types["geometry_msgs/msg/Point"](x_m, y_m, z_m), turn)
 
 
+def transform_message(header: Message, child: str, child_pose: Message) -> Message:
+    transform = make(
+        "geometry_msgs/Transform", translation=child_pose.position, rotation=child_pose.orientation
+    )
+    link = make(
+        "geometry_msgs/TransformStamped", header=header, child_frame_id=child, transform=transform
+    )
+    return make(TRANSFORMS, transforms=[link])
+
+
 def xyz(vector: Message) -> tuple[float, float, float]:
     return vector.x, vector.y, vector.z
 

@@ -176,10 +176,16 @@ def _map_channels(
     determinant = (a * d - b * c)[:, None, None]
     to_px = torch.stack([d, -b, -c, a], dim=1).view(-1, 2, 2) / (determinant * PIXEL_M)
     at_px = to_px[..., :1, None] * x_m[:, None, :1] + fraction_px[..., None, None]
-    at_px = (at_px + to_px[..., 1:, None] * y_m[:, None, :, :1]).floor_().add_(whole_px[..., None, None])
+    at_px = (
+        (at_px + to_px[..., 1:, None] * y_m[:, None, :, :1])
+        .floor_()
+        .add_(whole_px[..., None, None])
+    )
     tile = (at_px.clamp_(0, 3 * TILE_PX - 1) + 0.5).div_(TILE_PX).floor_()
     pixel = at_px.sub_(tile, alpha=TILE_PX)
-    slots = queries.slots.gather(1, tile[:, 0].add(tile[:, 1], alpha=3).long().flatten(1)).view_as(x_m)
+    slots = queries.slots.gather(1, tile[:, 0].add(tile[:, 1], alpha=3).long().flatten(1)).view_as(
+        x_m
+    )
     # The block reaches further on some sides than others; a fixed range looks the same anywhere.
     slots = slots * (range_m < TILE_M * determinant.abs().sqrt())
     index = pixel[:, 0].add(pixel[:, 1], alpha=TILE_PX).long().add_(slots, alpha=TILE_PX**2)
@@ -257,12 +263,16 @@ def _actor_channels(layout: Tensor, xy_m: Tensor, actors: Tensor) -> Tensor:
     below = at.floor()
     nodes = torch.stack([below, below + 1], dim=2)
     on_grid = nodes.clamp(0, NODES - 1)
-    columns, rows = ((1 - (at[:, :, None] - nodes).abs()) * (1 - (nodes - on_grid).abs()).relu()).unbind(1)
+    columns, rows = (
+        (1 - (at[:, :, None] - nodes).abs()) * (1 - (nodes - on_grid).abs()).relu()
+    ).unbind(1)
     index = (on_grid[:, 1, :, None] * NODES + on_grid[:, 0, None]).view(count, 4, -1, NEIGHBOURS)
     shares = (rows[:, :, None] * columns[:, None]).view_as(index).index_select(2, point)
     index = index.index_select(2, point).long() + NODES**2 * channel[:, None]
     shares = shares * (pick_values @ values)[:, None]
-    planes = shares.new_zeros(count, 8 * NODES**2).scatter_add_(1, index.flatten(1), shares.flatten(1))
+    planes = shares.new_zeros(count, 8 * NODES**2).scatter_add_(
+        1, index.flatten(1), shares.flatten(1)
+    )
     return planes.view(count, 8, NODES, NODES).clamp_(-2, 2)
 
 

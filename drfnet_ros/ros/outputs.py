@@ -23,6 +23,7 @@ from drfnet_ros.ros.topics import message_class, qos
 from drfnet_ros.scene.semantic_map import SemanticMap
 
 _MARKERS = "visualization_msgs/msg/MarkerArray"
+VIEW_FRAME = "drfnet_view"
 _UNKNOWN = -1
 
 
@@ -44,6 +45,7 @@ class Outputs:
             )
             for name, kind in kinds.items()
         }
+        self._view = node.create_publisher(message_class(wire.TRANSFORMS), "/tf", qos(10))
         self.window = Window.around((0, 0), parameters.window_size_m)
         self._shown: tuple[SemanticMap | None, np.ndarray] = None, np.zeros(2)
 
@@ -69,6 +71,10 @@ class Outputs:
         if "markers" in wanted:
             self._send("markers", track_markers(forecast, stamp, z_m), wanted)
         centre_m = snapshot.centre_m(self._grids.window_size_m)
+        if "map_markers" in wanted:
+            # RViz's camera follows this frame, so the view finds a scene at any coordinates.
+            link = wire.transform_message(header, VIEW_FRAME, wire.pose(*centre_m, z_m))
+            self._view.publish(wire.encode(link))
         moved = math.dist(centre_m, self._shown[1]) > MAP_REACH_M / 2
         if "map_markers" in wanted and (moved or snapshot.semantic_map is not self._shown[0]):
             self._shown = snapshot.semantic_map, centre_m

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from drfnet_ros import DrfnetError, Predictor, decode_forecast, decode_pedestrians
+from drfnet_ros.formats import wire
+from drfnet_ros.model.checkpoint import SHIPPED, average_checkpoints, load_checkpoint, read_tensors
+from support import ROOT, street, walk
+
+STORED = ROOT / "test" / "stored"
+
+
+@pytest.mark.parametrize(
+    ("name", "licence"), [("realtime", "CC-BY-NC-SA-4.0"), ("open", "Apache-2.0")]
+)
+def test_shipped_weights_are_small_trained_and_licensed(name, licence):
+    checkpoint = load_checkpoint(name)
+    assert (checkpoint.licence, checkpoint.network.config.head) == (licence, "drf")
+    assert checkpoint.trained_samples > 10**6
+    assert SHIPPED[name].stat().st_size < 5e6
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"trained_samples": "0"}, "untrained"),
+        ({"format_version": "99"}, "upgrade drfnet_ros"),
+        ({"config": '{"hidden": 7}'}, "corrupt"),
+        ({"config": '{"hidden": 1000000000}'}, "corrupt"),
+        ({"config": "[]"}, "corrupt"),
+    ],
+)
+def test_a_bad_checkpoint_is_named(tmp_path, change, cause):
+    tensors, notes = read_tensors(SHIPPED["open"])
+    save_file(tensors, tmp_path / "bad.safetensors", notes | change)
+    with pytest.raises(DrfnetError, match=f"bad.safetensors.*{cause}"):
+        Predictor(weights=tmp_path / "bad.safetensors")
+
+
+def test_pickles_short_files_and_missing_files_are_refused(tmp_path):
+    torch.save({"a": torch.zeros(1)}, tmp_path / "pickle.pt")
+    (tmp_path / "short").write_bytes(SHIPPED["open"].read_bytes()[:50_000])
+    for name in ("pickle.pt", "short", "missing"):
+        with pytest.raises(DrfnetError, match=f"{name} is not a readable safetensors"):
+            load_checkpoint(tmp_path / name)
+
+
+def test_averaging_takes_the_mean_of_like_checkpoints_only():
+    one, two = load_checkpoint("open"), load_checkpoint("open")
+    two.network.pyramid.stem.weight.data += 2
+    mean = average_checkpoints([one, two]).network.pyramid.stem.weight
+    assert torch.allclose(mean, one.network.pyramid.stem.weight + 1)
+    with pytest.raises(DrfnetError, match="same configuration and licence"):
+        average_checkpoints([one, load_checkpoint("realtime")])
+
+
+def test_a_version_1_checkpoint_still_gives_its_recorded_version_1_messages():
+    """The stored files must never be made anew: they stand for what users have kept."""
+    predictor = Predictor(street(), weights=STORED / "version_1.safetensors", device="cpu")
+    forecast = walk(predictor, [(-4.1, -1.3), (1.2, -0.9)], [(1.3, 0.1), (0, 0.4)])
+    merged = decode_forecast(
+        wire.decode((STORED / "forecast_1.cdr").read_bytes(), wire.OCCUPANCY_FORECAST)
+    )
+    np.testing.assert_allclose(merged.values, forecast.occupancy(merged.window).values, 0.05, 1e-4)
+    message = wire.decode((STORED / "pedestrians_1.cdr").read_bytes(), wire.PEDESTRIAN_FORECASTS)
+    own = decode_pedestrians(message)["1"].position()
+    np.testing.assert_allclose(
+        own.values, forecast.position("1").cut(own.window).values, 0.05, 1e-5
+    )

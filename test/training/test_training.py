@@ -1,0 +1,163 @@
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from drfnet_ros import DrfnetError
+from drfnet_ros.formats.recordings import ReadOptions, open_recording
+from drfnet_ros.model.checkpoint import load_checkpoint, read_tensors
+from drfnet_ros.model.config import ModelConfig
+from drfnet_ros.raster.view import World, draw_view
+from drfnet_ros.scene.recording import Recording
+from drfnet_ros.training.augment import Augmentation
+from drfnet_ros.training.batches import Scorer, make_batch
+from drfnet_ros.training.inputs import split_data
+from drfnet_ros.training.prepare import prepare, prepare_recording
+from drfnet_ros.training.samples import Samples, join
+from support import drfnet, scene_folder, walkers
+
+SHORT = ("--samples", 320, "--batch", 8, "--device", "cpu", "--threads", 1)
+
+
+@pytest.fixture(scope="module")
+def scenes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scenes")
+    return [scene_folder(folder / "set" / str(seed), seed=seed, seconds=12) for seed in range(3)]
+
+
+@pytest.fixture(scope="module")
+def cache(scenes):
+    drfnet("prepare", *scenes, "--backwards", "--out", scenes[0].parent / "cache.npz")
+    return scenes[0].parent / "cache.npz"
+
+
+@pytest.fixture(scope="module")
+def finished(cache):
+    drfnet("train", cache, "--out", cache.parent / "run", *SHORT)
+    return cache.parent / "run"
+
+
+def largest_gap(one, two):
+    first, second = (read_tensors(folder / "state.safetensors")[0] for folder in (one, two))
+    return max(
+        float((first[name] - second[name]).abs().max())
+        for name in first
+        if name.startswith("average")
+    )
+
+
+def test_training_sees_what_the_predictor_sees(scenes, predictor):
+    samples = prepare(scenes[:2], ReadOptions())
+    for frame in list(open_recording(scenes[1]).frames())[:31]:
+        predictor.state.observe_frame(frame)
+    snapshot, engine, views = predictor.state.snapshot(), predictor.engine, []
+    world = World(engine.tiles.pool, *engine.others(snapshot)[1:])
+    live = draw_view(engine._queries(snapshot)[0], world, torch.tensor([[1, 2], [0, 2], [0, 1]]))
+    batch = make_batch(samples, ModelConfig(), np.flatnonzero(samples.seen_frame == 61 + 30))
+    with engine.network.register_forward_pre_hook(lambda _, inputs: views.append(inputs[0])):
+        Scorer(samples, torch.device("cpu")).mass(engine.network, batch)
+    for ours, theirs in zip(views[0], live, strict=True):
+        assert (ours - theirs).abs().max() < 0.01
+
+
+def test_augmentation_reads_no_future():
+    inputs = []
+    for later in (walkers(), walkers(seed=1)):
+        frames = walkers()[:21] + later[21:]
+        samples = prepare_recording(Recording("set/a", lambda frames=frames: iter(frames)))
+        seen = np.flatnonzero(samples.seen_frame == 20).repeat(100)
+        inputs.append(
+            make_batch(samples, ModelConfig(), seen, np.random.default_rng(0), Augmentation())
+        )
+    assert inputs[0].track.isfinite().all()
+    assert torch.equal(inputs[0].track, inputs[1].track)
+    assert not torch.equal(inputs[0].centre_m, inputs[1].centre_m)
+
+
+def test_the_split_is_by_recording_with_its_reverse(cache):
+    data = split_data(Samples.load(cache), None, 0)
+    (held,) = data.samples.names[data.validation]
+    assert len(data.training) == 4
+    assert not any(name.startswith(held) for name in data.samples.names[data.training])
+    one = prepare_recording(Recording("set/a", lambda: iter(walkers())))
+    with pytest.raises(DrfnetError, match="needs two, or one and --val"):
+        split_data(join([one]), None, 0)
+    with pytest.raises(DrfnetError, match="both training and validation"):
+        split_data(one, one, 0)
+
+
+def test_a_run_learns_logs_and_keeps_its_best(finished):
+    events = EventAccumulator(str(finished)).Reload().Scalars("validation/mean")
+    best = min(events, key=lambda event: event.value)
+    assert best.value < events[0].value - 0.05
+    assert load_checkpoint(finished / "best.safetensors").trained_samples == 8 * best.step
+
+
+def test_a_killed_run_resumes_to_exactly_the_same_weights(cache, finished, tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "drfnet_ros",
+        "train",
+        cache,
+        "--out",
+        tmp_path,
+        *map(str, SHORT),
+    ]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        state = tmp_path / "state.safetensors"
+        while process.poll() is None and not (
+            state.exists() and int(read_tensors(state)[1]["step"])
+        ):
+            time.sleep(0.02)
+        process.kill()
+    assert 0 < int(read_tensors(state)[1]["step"]) < 40
+    assert "other data or settings" in drfnet("train", cache, "--out", tmp_path, check=False).stderr
+    drfnet("train", cache, "--out", tmp_path, *SHORT)
+    assert largest_gap(tmp_path, finished) == 0
+
+
+def test_two_processes_train_as_one_does(cache, finished, tmp_path):
+    torchrun = (
+        "-m",
+        "torch.distributed.run",
+        "--master-addr=127.0.0.1",
+        "--master-port=29618",
+        "--nproc-per-node=2",
+    )
+    drfnet("train", cache, "--out", tmp_path, *SHORT, launcher=torchrun)
+    scores = [
+        float(read_tensors(run / "state.safetensors")[1]["best"]) for run in (tmp_path, finished)
+    ]
+    assert scores[0] == pytest.approx(scores[1], abs=2e-3)
+    assert largest_gap(tmp_path, finished) < 5e-3
+
+
+def test_fine_tuning_on_bags_improves_on_its_start_and_keeps_the_licence(scenes, tmp_path):
+    for scene in scenes[:2]:
+        drfnet("convert", scene, tmp_path / "bags" / scene.name)
+    drfnet("train", tmp_path / "bags", "--from", "realtime", "--out", tmp_path / "run", *SHORT)
+    tuned, start = (
+        load_checkpoint(tmp_path / "run" / "best.safetensors"),
+        load_checkpoint("realtime"),
+    )
+    assert tuned.licence == start.licence
+    assert tuned.trained_samples > start.trained_samples
+
+
+def test_a_cache_trains_without_any_reader_or_map_library(cache, tmp_path):
+    absent = "cv2 scipy numba rosbags mcap pyproj yaml PIL zstandard tensorboard".split()
+    script = f"import sys; sys.modules.update(dict.fromkeys({absent})); from drfnet_ros.cli import main; sys.exit(main())"
+    words = ["train", cache, "--out", tmp_path, "--samples", "16", "--batch", "8"]
+    subprocess.run([sys.executable, "-c", script, *words], check=True)
+    assert load_checkpoint(tmp_path / "best.safetensors").trained_samples > 0
+
+
+def test_a_cache_with_a_pickle_in_it_is_refused(tmp_path):
+    np.savez(tmp_path / "cache.npz", version=np.array([{}], object))
+    with pytest.raises(DrfnetError, match="is not a cache"):
+        Samples.load(tmp_path / "cache.npz")
