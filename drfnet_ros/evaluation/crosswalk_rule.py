@@ -10,8 +10,8 @@ from drfnet_ros.scene.lights import Light
 from drfnet_ros.scene.semantic_map import Shape
 from drfnet_ros.scene.state import Snapshot
 
-# sigma = a + b t^c around each path, from `drfnet fit-baselines` on the training scenes
-SPREAD = (0.266, 0.097, 1.458)
+# sigma = a + b t^c around each path, from `drfnet fit-baselines` on the annotated training scenes
+SPREAD = (0.042, 0.154, 1.256)
 _LEAST_MPS, _STOPPED_MPS = 1.39, 0.14
 _TOLERANCE_RAD = 0.785
 _HORIZON_S = 10.0

@@ -7,8 +7,8 @@ from drfnet_ros.model.config import HORIZONS_S
 from drfnet_ros.raster.frame import TOP_SPEED_MPS
 from drfnet_ros.scene.motion import Motion
 
-# sigma = a + b t^c, from `drfnet fit-baselines` on the training scenes
-SPREAD = (0.28, 0.097, 1.484)
+# sigma = a + b t^c, from `drfnet fit-baselines` on the annotated training scenes
+SPREAD = (0.042, 0.152, 1.265)
 _USUAL_SPEED_MPS = 1.0
 
 

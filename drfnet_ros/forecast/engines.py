@@ -29,6 +29,7 @@ from drfnet_ros.scene.state import Snapshot
 
 # For some places among the pedestrians: their distributions, and which of them are sound.
 Job = Callable[[np.ndarray], tuple[TensorField, np.ndarray]]
+_STEPPING_OUT_S = 0.6
 
 
 class Engine:
@@ -96,7 +97,13 @@ class Engine:
         to_local = rotation_to_local(heading_rad(motion, yaw_rad))
         slots = self.tiles.slots_around(snapshot.semantic_map, motion.xy_m)
         in_tile_m = motion.xy_m - np.floor(motion.xy_m / TILE_M) * TILE_M
-        queries = make_queries(motion, yaw_rad, to_local, slots, in_tile_m, np.zeros_like(rows))
+        light_start = np.zeros_like(rows)
+        if snapshot.lights:
+            # No light may take crossing mass from someone who is already stepping out.
+            soon_m = in_tile_m + _STEPPING_OUT_S * motion.velocity_mps
+            moving = np.hypot(*motion.velocity_mps.T) > 0.3
+            light_start[moving & self.tiles.inside("road", slots, soon_m)] = -1
+        queries = make_queries(motion, yaw_rad, to_local, slots, in_tile_m, light_start)
         return queries, torch.from_numpy(body_radius_m(actors.size_m[rows]))
 
     @staticmethod

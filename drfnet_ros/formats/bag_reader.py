@@ -95,7 +95,7 @@ class BagReader:
                     intake.add_transforms(_decode(record), topic.name in statics)
                 elif topic.kind in LIGHT_TYPES:
                     intake.add_lights(_decode(record))
-                elif record.raw != latest[topic.name].raw:
+                elif topic.name not in latest or record.raw != latest[topic.name].raw:
                     latest[topic.name], parts[topic.name] = record, self._map(record)
                     intake.semantic_map = merge_maps(parts.values())
             except DrfnetError as error:

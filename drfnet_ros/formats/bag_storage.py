@@ -1,6 +1,7 @@
 """rosbag2's files, MCAP and sqlite3, read as far as they are whole."""
 
 import logging
+import os
 import re
 import shutil
 import sqlite3
@@ -70,6 +71,7 @@ class Bag:
         self.losses: dict[Path, str] = {}
         self.topics: dict[str, Topic] = {}
         self._scratch: TemporaryDirectory[str] | None = None
+        self._copies: dict[Path, Path] = {}
         for file in self._files:
             with self._noting_damage(file):
                 plain = self._plain(file)
@@ -101,14 +103,24 @@ class Bag:
                 _log.warning(self.losses[file])
 
     def _plain(self, file: Path) -> Path:
-        if file.suffix != ".zstd":
-            return file
-        self._scratch = self._scratch or TemporaryDirectory(prefix="drfnet")
-        plain = Path(self._scratch.name, file.stem)
-        if not plain.exists():
-            with zstandard.open(file, "rb") as packed, plain.open("wb") as unpacked:
-                shutil.copyfileobj(packed, unpacked)
-        return plain
+        """The file, or a copy of it that can be read."""
+        if file not in self._copies and (file.suffix == ".zstd" or _torn_bytes(file)):
+            self._scratch = self._scratch or TemporaryDirectory(prefix="drfnet")
+            copy = self._copies[file] = Path(self._scratch.name, file.name.removesuffix(".zstd"))
+            opener = zstandard.open if file.suffix == ".zstd" else open
+            with self._noting_damage(file), opener(file, "rb") as source, copy.open("wb") as target:
+                shutil.copyfileobj(source, target)
+            os.truncate(copy, copy.stat().st_size - _torn_bytes(copy))
+        return self._copies.get(file, file)
+
+
+def _torn_bytes(file: Path) -> int:
+    """The length of a database's last page, if it is partial. SQLite would read the rest as zeros."""
+    with file.open("rb") as stream:
+        page_size = int.from_bytes(stream.read(18)[16:], "big")
+    if file.suffix != ".db3" or not page_size:
+        return 0
+    return file.stat().st_size % (65536 if page_size == 1 else page_size)
 
 
 @contextmanager
@@ -172,11 +184,21 @@ def _db_records(file: Path, names: Collection[str]) -> Iterator[tuple[str, int, 
     with _database(file) as database:
         topics = {k: v for k, v in database.execute("SELECT id, name FROM topics") if v in names}
         marks = ",".join("?" * len(topics))
-        query = f"SELECT topic_id, timestamp, data FROM messages WHERE topic_id IN ({marks})"
-        # The index gives time order, but in a file cut short only the table itself may be whole.
-        (pages,), (size,) = (
-            database.execute(f"PRAGMA {n}").fetchone() for n in ("page_count", "page_size")
+        query = f"SELECT id, topic_id, timestamp, data FROM messages WHERE topic_id IN ({marks})"
+        pages, size = (
+            database.execute(f"PRAGMA {n}").fetchone()[0] for n in ("page_count", "page_size")
         )
-        order = "timestamp" if pages * size <= file.stat().st_size else "id"
-        for topic, received_ns, raw in database.execute(f"{query} ORDER BY {order}", list(topics)):
+
+        def one_by_one() -> Iterator[tuple[int, int, int, bytes]]:
+            """In a file cut short the time index may be lost, and reading ahead loses a row."""
+            row = (-1, 0, 0, b"")
+            while row := database.execute(
+                f"{query} AND id > ? ORDER BY id LIMIT 1", [*topics, row[0]]
+            ).fetchone():
+                yield row
+
+        whole = pages * size <= file.stat().st_size
+        for _, topic, received_ns, raw in (
+            database.execute(f"{query} ORDER BY timestamp", [*topics]) if whole else one_by_one()
+        ):
             yield topics[topic], received_ns, raw

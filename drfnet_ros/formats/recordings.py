@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from drfnet_ros.errors import DrfnetError
 from drfnet_ros.formats import argoverse, interaction
 from drfnet_ros.formats.bag_reader import BagOptions, BagReader
@@ -19,7 +21,7 @@ from drfnet_ros.scene.recording import Frame, Recording
 from drfnet_ros.scene.semantic_map import SemanticMap
 
 STREET = Path(__file__).parents[1] / "simulation" / "street.mcap"  # the demo's simulated scene
-_log = logging.getLogger(__name__)
+_warn_once = cache(logging.getLogger(__name__).warning)
 _load_map_once = cache(load_map)
 
 
@@ -124,11 +126,14 @@ def _span(frames: Iterator[Frame], options: ReadOptions) -> Iterator[Frame]:
 
 
 def _checked(frames: Iterator[Frame], name: str) -> Iterator[Frame]:
-    """Warn once if the first objects lie far from the map."""
+    """Warn if the first objects lie far from the map, or if any have no position."""
+    placed, invalid = False, 0
     for frame in frames:
         yield frame
-        if len(frame.objects):
+        invalid += int(np.isnan(frame.objects.xy_m[:, 0]).sum())
+        if not placed and len(frame.objects):
+            placed = True
             if warning := frame.semantic_map.misplaced(frame.objects.xy_m):
-                _log.warning("%s: %s", name, warning)
-            break
-    yield from frames
+                _warn_once(f"{name}: {warning}")
+    if invalid:
+        _warn_once(f"{name}: {invalid} observations have no finite position, and were dropped")

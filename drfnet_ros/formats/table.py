@@ -28,12 +28,13 @@ class Table:
         start, self._delimiter, header = self._find_header(lines, required)
         reader = csv.reader(lines[start + 1 :], delimiter=self._delimiter, skipinitialspace=True)
         rows, self._lines = [], []
+        least = 1 + max(map(header.index, required))
         try:
             for row in reader:
                 if not "".join(row).strip() or row[0].strip().lower() == header[0] != "":
                     continue
                 line = start + 1 + reader.line_num
-                if len(row) > len(header) and "".join(row[len(header) :]).strip():
+                if len(row) < least or "".join(row[len(header) :]).strip():
                     raise DrfnetError(
                         f"{path}, line {line}: {len(row)} values under {len(header)} headings"
                     )

@@ -50,7 +50,7 @@ class Queries(NamedTuple):
         track: (n, features) from `frame.track_features`.
         slots: (n, 9) the surrounding 3 x 3 tiles.
         in_tile_m: (n, 2) float64 positions from the corner of the middle one.
-        light_start: (n,) where the states of its map's lights begin in `World.lights`.
+        light_start: (n,) where the states of its map's lights begin in `World.lights`; -1 hides them.
     """
 
     xy_m: Tensor
@@ -194,7 +194,8 @@ def _map_channels(
     levels = levels.to(torch.float32, memory_format=torch.contiguous_format).div_(255)
     inside = (levels[:, :-1] * (2 * DISTANCE_RANGE_M)).add_(0.5 - DISTANCE_RANGE_M).clamp_(0, 1)
     signal = (texels >> 48) & 0xFFFF
-    light = world.lights.take(signal + queries.light_start[:, None, None]).float()[:, None]
+    start = queries.light_start[:, None, None]
+    light = world.lights.take((signal + start) * (start >= 0)).float()[:, None]
     return [
         levels,
         inside,

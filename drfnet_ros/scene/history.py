@@ -62,7 +62,9 @@ class History:
         new = _start_tracks(parts, objects.stamp_s)
         valid = np.flatnonzero(np.isfinite(new["xy_m"][:, 0, 0]))
         self._count("invalid_positions", len(new) - len(valid))
-        ids, new = [names[row] for row in valid], new[valid]
+        ids, new = (
+            ([names[row] for row in valid], new[valid]) if len(valid) < len(new) else (names, new)
+        )
 
         row_of = {name: row for row, name in enumerate(old_ids)}
         source = np.array([row_of.get(name, -1) for name in ids], np.int64)
@@ -148,7 +150,7 @@ class History:
         continues = ~jumped & (gap_s <= MEMORY_S)
         crowded = stamps_s[:, 0] - stamps_s[:, 1] < SPACING_S
         for chosen, past in ((~crowded, slice(0, -1)), (crowded, slice(1, None))):
-            chosen = chosen & continues
+            chosen = slice(None) if (mask := chosen & continues).all() else mask
             new["stamp_s"][rows[chosen], 1:] = stamps_s[chosen, past]
             new["xy_m"][rows[chosen], 1:] = xy_m[chosen, past]
         new["serial"] = self._next_serial + np.arange(len(new))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from drfnet_ros.raster.frame import rotation_to_local
 from drfnet_ros.raster.view import CHANNEL_GROUPS, CHANNELS
 from drfnet_ros.scene.motion import COAST_S, DEPTH, summarise
 
@@ -27,22 +28,26 @@ class Augmentation:
 
     Attributes:
         scale: Spread of the log of the whole scene's size, and so of every speed.
+        running: Share of walkers whose scene is stretched until they run.
         warp: Spread of a stretch and a shear of it.
         shift_m: Spread of the map's offset from the tracks.
         noisy: Share of tracks that get position noise.
         shortened: Share of tracks cut to their last few frames.
         faster: Share of slow trackers' pasts that are filled in to 10 Hz.
+        turned_error: Share of samples whose tracker's error is turned at random.
         no_yaw: Share of tracks that lose their body orientation.
         dropped: Share of samples without each group of channels.
         context_dropout: Dropout on the view's summary.
     """
 
     scale: float = 0.1
+    running: float = 0.05
     warp: float = 0.05
     shift_m: float = 0.15
     noisy: float = 0.2
     shortened: float = 0.15
     faster: float = 0.3
+    turned_error: float = 0.7
     no_yaw: float = 0.35
     dropped: dict[str, float] = field(default_factory=_DROPPED.copy)
     context_dropout: float = 0.2
@@ -146,9 +151,25 @@ def _drop_frames(
     return age_s, xy_m
 
 
-def distortions(count: int, rng: np.random.Generator, strength: Augmentation) -> np.ndarray:
+def turned_errors(
+    error_m: np.ndarray, rng: np.random.Generator, strength: Augmentation
+) -> np.ndarray:
+    """Which way a tracker errs cannot be seen in its track, only learnt by heart."""
+    turn_rad = rng.uniform(0, 2 * np.pi, len(error_m)) * (
+        rng.random(len(error_m)) < strength.turned_error
+    )
+    return (rotation_to_local(turn_rad) @ error_m[..., None])[..., 0]
+
+
+def distortions(
+    speed_mps: np.ndarray, rng: np.random.Generator, strength: Augmentation
+) -> np.ndarray:
     """Matrices (n, 2, 2) that scale, warp and mirror a local frame, and keep its x axis."""
+    count = len(speed_mps)
     size = np.exp(rng.normal(0, strength.scale, count))
+    # The few fast tracks in real recordings are mostly faults, which would teach that runners stop.
+    runs = (rng.random(count) < strength.running) & (speed_mps > 1) & (speed_mps < 2)
+    size[runs] = rng.uniform(2.3, 6, runs.sum()) / speed_mps[runs]
     stretch, shear = rng.normal(0, strength.warp, (2, count))
     across = np.exp(stretch) * rng.choice([-1, 1], count)
     rows = np.stack([np.ones(count), shear, np.zeros(count), across], axis=1)

@@ -14,7 +14,14 @@ from drfnet_ros.raster.frame import heading_rad, rotation_to_local
 from drfnet_ros.raster.view import CHANNELS, TILE_M, Queries, View, World, draw_view, make_queries
 from drfnet_ros.scene.motion import DEPTH, summarise
 from drfnet_ros.scene.truth import positions_at
-from drfnet_ros.training.augment import Augmentation, Tracks, degrade, distortions, kept_channels
+from drfnet_ros.training.augment import (
+    Augmentation,
+    Tracks,
+    degrade,
+    distortions,
+    kept_channels,
+    turned_errors,
+)
 from drfnet_ros.training.samples import Samples
 
 SCORED_STEPS = 10  # of the 50, evenly spread; neighbouring steps teach nearly the same
@@ -66,11 +73,11 @@ def make_batch(
     past_m = np.where(held[..., None], samples.actor_xy_m[samples.seen_row[window]], np.nan)
     tracks = Tracks(np.where(held, age_s, np.nan), past_m, yaw_rad, np.stack([vx, vy], 1), std_m)
 
-    steps, distort, shift_m = _EVEN_STEPS + _EVEN_STEPS[1] - 1, np.eye(2), np.zeros(2)
+    steps, shift_m = _EVEN_STEPS + _EVEN_STEPS[1] - 1, np.zeros(2)
     kept = np.ones((count, CHANNELS), np.float32)
     context = np.ones((count, config.context), np.float32)
     if rng is not None and strength is not None:
-        steps, distort = steps - rng.integers(_EVEN_STEPS[1]), distortions(count, rng, strength)
+        steps = steps - rng.integers(_EVEN_STEPS[1])
         if config.backbone == "pyramid":
             tracks, kept = degrade(tracks, rng, strength), kept_channels(count, rng, strength)
             shift_m = rng.normal(0, strength.shift_m, (count, 2))
@@ -78,7 +85,9 @@ def make_batch(
             context /= 1 - strength.context_dropout
 
     motion = summarise(tracks.age_s, tracks.xy_m, tracks.velocity_mps, tracks.std_m)
-    to_local = distort @ rotation_to_local(heading_rad(motion, tracks.yaw_rad))
+    to_local = rotation_to_local(heading_rad(motion, tracks.yaw_rad))
+    if rng is not None and strength is not None:
+        to_local = distortions(np.hypot(*motion.velocity_mps.T), rng, strength) @ to_local
     in_tile_m = motion.xy_m + shift_m - samples.actor_xy_m[row] // TILE_M * TILE_M
     slots, lights = samples.blocks[samples.seen_block[seen]], samples.frame_lights[frame]
     queries = make_queries(motion, tracks.yaw_rad, to_local, slots, in_tile_m, lights)
@@ -86,8 +95,12 @@ def make_batch(
     wanted_s = samples.seen_truth_s[seen, None] + HORIZONS_S[steps]
     truth_m = positions_at(samples.truth_s, samples.truth_xy_m, wanted_s)
     known = np.isfinite(truth_m[..., 0])
-    if rng is None:
+    if rng is None or strength is None:
         truth_m = (truth_m // CELL_M + 0.5) * CELL_M
+    else:
+        now_m = positions_at(samples.truth_s, samples.truth_xy_m, samples.seen_truth_s[seen])
+        error_m = np.nan_to_num(now_m - samples.actor_xy_m[row])
+        truth_m += (turned_errors(error_m, rng, strength) - error_m)[:, None]
     centre_m = np.nan_to_num(truth_m - motion.xy_m[:, None]) @ to_local.transpose(0, 2, 1)
     raster = np.zeros((count, 0), np.float32)
     if config.backbone == "resnet18":

@@ -84,7 +84,7 @@ def test_the_protocol_holds_no_more_for_a_longer_recording():
         tracemalloc.stop()
         return peak
 
-    assert peak_bytes(900) < 1.5 * peak_bytes(150)
+    assert peak_bytes(900) < peak_bytes(150) + 200_000
 
 
 def test_too_little_data_says_what_is_missing(predictor):

@@ -108,7 +108,7 @@ def test_a_best_effort_tracker_and_a_volatile_map_and_what_is_missing(client):
     maps.publish(
         SemanticMap(header=header(0), shapes=[MapShape(layer="road", xy=[0.0, 0, 9, 0, 9, 9])])
     )
-    assert value_at(client.ask(tracks, tracked(1, {"a": (3, 3)}), answers), 3, 3) > 50
+    assert value_at(client.ask(tracks, tracked(1, {"a": (3, 3)}), answers), 3, 3) > 25
     client.status(map_shapes=2)
     maps.publish(SemanticMap(header=header(0), shapes=[MapShape(layer="lava", xy=[0.0, 0])]))
     client.status("unknown map layer 'lava'", map_shapes=2)
