@@ -10,7 +10,7 @@ HERE = Path(__file__).parent
 setup(
     name="drfnet_ros",
     version=re.search(r'__version__ = "(.+)"', (HERE / "drfnet_ros/__init__.py").read_text())[1],
-    description="Where pedestrians may be over the next 10 s: DRF-Net occupancy forecasts for ROS 2",
+    description="Where pedestrians may be over the next 10 s: occupancy forecasts for ROS 2",
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0 AND CC-BY-NC-SA-4.0",

@@ -175,9 +175,8 @@ def lanelet_osm(path, local=True):
         (900, "regulatory_element", "traffic_light", member("way", 105, "refers")),
         (901, "regulatory_element", "crosswalk", member("relation", 201, "refers")),
     ):
-        parts.append(
-            f'<relation id="{number}">{members}{tag("type", kind)}{tag("subtype", subtype)}</relation>'
-        )
+        tags = tag("type", kind) + tag("subtype", subtype)
+        parts.append(f'<relation id="{number}">{members}{tags}</relation>')
     path.write_text(f'<?xml version="1.0"?><osm>{"".join(parts)}</osm>')
     return path
 
@@ -189,7 +188,7 @@ def lanelet_archive(osm, scratch):
     run apart, because its Boost and the ROS wheels' libraries need not get along.
     """
     script = """
-import re, struct, sys, xml.etree.ElementTree as xml
+import struct, sys, xml.etree.ElementTree as xml
 import lanelet2
 tree = xml.parse(sys.argv[1])
 tags = lambda element: {tag.get("k"): tag for tag in element.iter("tag")}
@@ -204,7 +203,8 @@ for rule in tree.iter("relation"):
     if own["type"].get("v") == "regulatory_element" and own["subtype"].get("v") not in known:
         own["subtype"].set("v", "regulatory_element")
 tree.write(sys.argv[2] + ".osm")
-projector = lanelet2.projection.UtmProjector(lanelet2.io.Origin(*((0, 0) if local else (35.9, 139.9))))
+origin = (0, 0) if local else (35.9, 139.9)
+projector = lanelet2.projection.UtmProjector(lanelet2.io.Origin(*origin))
 lanelets, _ = lanelet2.io.loadRobust(sys.argv[2] + ".osm", projector)
 for point in lanelets.pointLayer:
     point.x, point.y = local.get(point.id, (point.x, point.y))

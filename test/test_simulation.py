@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -15,7 +17,7 @@ def test_people_walk_at_human_speeds_and_keep_out_of_obstacles(place):
     seen = [dict(zip(f.objects.ids, f.objects.xy_m, strict=True)) for f in frames]
     speeds = [
         np.hypot(*(now[name] - before[name])) * 10
-        for before, now in zip(seen, seen[1:], strict=False)
+        for before, now in pairwise(seen)
         for name in now.keys() & before.keys()
         if name.startswith("p") and not name.startswith("parked")
     ]

@@ -201,9 +201,7 @@ def _prepare(arguments: Arguments) -> None:
     options.check_output(arguments.out, ".npz")
     samples = _samples(arguments, arguments.paths, arguments.backwards)
     samples.save(arguments.out)
-    print(
-        f"{len(samples.seen_row)} observations from {len(samples.names)} recordings in {arguments.out}"
-    )
+    print(f"{len(samples.seen_row)} observations in {arguments.out}")
 
 
 def _paper_tables(arguments: Arguments) -> None:

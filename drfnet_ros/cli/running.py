@@ -81,9 +81,8 @@ def _convert(arguments: Arguments) -> None:
     from drfnet_ros.formats.recordings import open_recording
 
     recording = open_recording(arguments.scene, options.read_options(arguments))
-    print(
-        f"{write_bag(arguments.bag, as_records(recording), arguments.storage)} messages in {arguments.bag}"
-    )
+    count = write_bag(arguments.bag, as_records(recording), arguments.storage)
+    print(f"{count} messages in {arguments.bag}")
 
 
 def _play(arguments: Arguments) -> None:

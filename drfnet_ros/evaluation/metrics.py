@@ -45,7 +45,7 @@ class PathMetric(IntEnum):
 
 
 def grid_metrics(patches: Patches, truth_m: np.ndarray, ground: Ground | None = None) -> np.ndarray:
-    """Each metric at each step (steps, metrics); NaN where the truth (steps, 2) is or it has none."""
+    """Each metric at each step (steps, metrics); NaN where unknown. The truth is (steps, 2)."""
     out = np.full((len(truth_m), len(Metric)), np.nan)
     known = np.isfinite(truth_m[:, 0])
     x0, y0, surface = ground[:3] if ground else (0, 0, np.zeros((0, 0), np.uint8))

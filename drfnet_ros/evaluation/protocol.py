@@ -135,7 +135,7 @@ class _Pass:
 def moments(
     recording: Recording, memory_s: float = 0.0, degradation: Degradation | None = None
 ) -> Iterator[Moment]:
-    """The first frame of each whole second, once its future is known. Holds about 11 s at a time."""
+    """The first frame of each whole second, once its future is known. Holds 11 s at a time."""
     faults, rng = degradation or Degradation(), np.random.default_rng(0)
     state = SceneState(memory_s=memory_s)
     recent: deque[Frame] = deque(maxlen=faults.past_frames)

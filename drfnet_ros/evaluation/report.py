@@ -123,8 +123,8 @@ def _miss(miss: Miss, predictor: Predictor) -> str:
     own = forecast.only(np.arange(len(forecast.ids)) == miss.place).occupancy(window)
     png = cv2.imencode(".png", draw_picture(miss.snapshot, own, 5, truth_m))[1].tobytes()
     caption = escape(
-        f"{miss.recording}, track {miss.person}: NLL {miss.nll:.1f} at stamp {forecast.stamp_s:.2f},"
-        f" {miss.elapsed_s:.1f} s in"
+        f"{miss.recording}, track {miss.person}: NLL {miss.nll:.1f}"
+        f" at stamp {forecast.stamp_s:.2f}, {miss.elapsed_s:.1f} s in"
     )
     image = f'<img alt="{caption}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
     return f"<figure>{image}<figcaption>{caption}</figcaption></figure>"

@@ -1,5 +1,7 @@
 """The real-time network on a GPU: view, network and flow replay as one CUDA graph."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -24,7 +26,7 @@ class _Graph:
         f64, f32, i64 = torch.float64, torch.float32, torch.int64
         own = [(f64, 2), (f32, 2, 2), (f32, 3), (f32, TRACK_FEATURES), (i64, 9), (f64, 2)]
         own += [(i64,), (f32,), (i64,)]
-        specs = [(dtype, pedestrians, *shape) for dtype, *shape in own]
+        specs: list[tuple[Any, ...]] = [(dtype, pedestrians, *shape) for dtype, *shape in own]
         specs += [(f64, actors, 2), (f32, actors, ACTOR_COLUMNS), (torch.uint8, MAX_SIGNALS + 1)]
         specs += [(i64, actors)]
         sizes = [dtype.itemsize * int(np.prod(shape)) for dtype, *shape in specs]

@@ -85,7 +85,7 @@ class Forecast:
         return Grid(self.planes(window, range(STEPS)).cpu().numpy(), window.origin_xy_m)
 
     def planes(self, window: Window, steps: Sequence[int]) -> torch.Tensor:
-        """The occupancy at some steps (len(steps), rows, columns), left on the GPU if made there."""
+        """The occupancy (steps, rows, columns) at some steps, left on the GPU if made there."""
         fields = [field for _, field in self._parts]
         if any(field.prior.is_cuda for field in fields):
             from drfnet_ros.forecast.lattice_cuda import draw_bodies

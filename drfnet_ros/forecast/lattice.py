@@ -135,7 +135,7 @@ def _strip(
 
 
 @_inlined
-def _node(s: float) -> float:
+def _node(s: Any) -> Any:
     node = (simd.over_root(s, s * s + 1) + U_LIMIT) * ((NODES - 1) / (2 * U_LIMIT))
     return simd.smaller(simd.larger(node, 0), NODES - 1.001)
 
@@ -243,7 +243,7 @@ def _multiply(
         for band in range(
             max(0, int(y - reach[k]) // _BAND), min(bands, int(y + reach[k]) // _BAND + 1)
         ):
-            gap = max(abs(_BAND * (band + 0.5) - y) - _BAND / 2, 0)
+            gap = max(abs(_BAND * (band + 0.5) - float(y)) - _BAND / 2, 0.0)
             chord = math.sqrt(max(reach[k] * reach[k] - gap * gap, 0))
             spans[band, 0] = min(spans[band, 0], int(x - chord))
             spans[band, 1] = max(spans[band, 1], int(x + chord) + 1)
@@ -297,7 +297,7 @@ def boxes(field: Field, cut: float) -> np.ndarray:
 
 @_allocating
 def draw_masses(field: Field, steps: np.ndarray, cut: float, out: np.ndarray) -> None:
-    """The first pedestrian's mass in the cells of their `boxes`, step after step, into zeroed `out`."""
+    """The first pedestrian's mass in their `boxes`, step after step, into zeroed `out`."""
     scratch = _scratch(field.prior.shape[3])
     plane, spans = scratch.plane, scratch.spans
     start = 0

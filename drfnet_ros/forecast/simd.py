@@ -103,7 +103,9 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     """From a contiguous float32 array, by flat index."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values, _FLOATS), align=4)
+        return builder.load(
+            _address(context, builder, array, values[0], values[1], _FLOATS), align=4
+        )
 
     return _VECTOR(array, types.intp), generate
 
@@ -111,7 +113,9 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, array, *values[:2], _FLOATS), align=4)
+        builder.store(
+            values[2], _address(context, builder, array, values[0], values[1], _FLOATS), align=4
+        )
         return context.get_dummy_value()
 
     return types.none(array, types.intp, vector), generate
@@ -139,7 +143,9 @@ def store_indices(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         whole = builder.fptosi(values[2], _INTS)
-        builder.store(whole, _address(context, builder, array, *values[:2], _INTS), align=4)
+        builder.store(
+            whole, _address(context, builder, array, values[0], values[1], _INTS), align=4
+        )
         return context.get_dummy_value()
 
     return types.none(array, types.intp, vector), generate

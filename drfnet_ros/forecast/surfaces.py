@@ -68,4 +68,4 @@ class Surfaces:
             for name in ("road", "crosswalk", "obstacle")
         )
         surface = np.maximum(road.view(np.uint8), crosswalk.view(np.uint8) * np.uint8(2))
-        return Ground(*(cell - _HALF).tolist(), surface, obstacle)
+        return Ground(int(cell[0]) - _HALF, int(cell[1]) - _HALF, surface, obstacle)

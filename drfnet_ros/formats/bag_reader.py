@@ -149,7 +149,8 @@ class BagReader:
             return (usual or found)[0]
         if found:
             raise DrfnetError(
-                f"{self.bag.path} has several trackers: choose one with --topic.{self._listing(found)}"
+                f"{self.bag.path} has several trackers: choose one with --topic."
+                + self._listing(found)
             )
         raise DrfnetError(
             f"{self.bag.path} has no topic of type {' or '.join(OBJECT_TYPES)}."

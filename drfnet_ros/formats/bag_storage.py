@@ -115,7 +115,7 @@ class Bag:
 
 
 def _torn_bytes(file: Path) -> int:
-    """The length of a database's last page, if it is partial. SQLite would read the rest as zeros."""
+    """The length of a database's partial last page. SQLite would read the rest as zeros."""
     with file.open("rb") as stream:
         page_size = int.from_bytes(stream.read(18)[16:], "big")
     if file.suffix != ".db3" or not page_size:

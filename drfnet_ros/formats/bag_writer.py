@@ -36,7 +36,7 @@ def _objects_record(name: str, objects: Objects) -> Record:
 
 
 def _robot_message(robot: Robot, stamp_ns: int) -> wire.Message:
-    pose = wire.pose(*robot.xy_m, robot.z_m, robot.yaw_rad)
+    pose = wire.pose(robot.xy_m[0], robot.xy_m[1], robot.z_m, robot.yaw_rad)
     return wire.transform_message(wire.header(stamp_ns, MAP_FRAME), "base_link", pose)
 
 

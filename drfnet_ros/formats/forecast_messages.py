@@ -90,7 +90,7 @@ def _info(window: Window, header: Message, z_m: float) -> Message:
         resolution=CELL_M,
         width=window.width,
         height=window.height,
-        origin=wire.pose(*window.origin_xy_m, z_m),
+        origin=wire.pose(window.x * CELL_M, window.y * CELL_M, z_m),
     )
 
 

@@ -66,7 +66,7 @@ class _Archive:
         return [item() for _ in range(self._count())]
 
     def _begin(self, kind: str) -> int:
-        """A class is described where it first appears. Returns the object's number, if it has one."""
+        """A class is described where it first appears. Returns the object's number, if any."""
         tracked = self._tracked.get(kind)
         if tracked is None:
             tracked = self._tracked[kind] = bool(self._read(_BYTE))

@@ -21,7 +21,8 @@ def read_lights(message: Message) -> tuple[float, dict[str, Light]]:
 
 
 def _state(group: Message) -> Light:
-    # Recognisers often leave the status unknown, so only "off" rules a lamp out. Arrows are for cars.
+    # Recognisers often leave the status unknown, so only "off" rules a lamp out.
+    # Arrows are for vehicles.
     lamps = [e for e in group.elements if e.status != _SOLID_OFF and e.shape <= _CIRCLE]
     lamp = max(lamps, key=lambda element: element.confidence, default=None)
     if lamp is None:

@@ -47,7 +47,7 @@ def predicted_objects(
             paths = trace_paths(forecast, places[name], surfaces.around(semantic_map, xy_m))
             pedestrians.append(_object(sighting, paths))
         elif motion.unseen_s[row] == 0:
-            # A second's average lags a vehicle that brakes or turns; its tracker's velocity does not.
+            # A second's average would lag a vehicle that brakes or turns.
             told = np.isfinite(motion.reported_mps[row]).all()
             velocity_mps = (motion.reported_mps if told else motion.velocity_mps)[row]
             line_m = xy_m + PATH_TIMES_S[:, None] * velocity_mps

@@ -38,7 +38,7 @@ _MALFORMED = (SerdeError, struct.error, AssertionError, IndexError, ValueError, 
 def typestore(old_lights: bool = False) -> Typestore:
     """The known types. Autoware's light groups had no `predictions` before its messages 1.8."""
     store = get_typestore(Stores.ROS2_HUMBLE)
-    types = {}
+    types: dict[str, Any] = {}
     for package in filter(Path.is_dir, INTERFACES.iterdir()):
         for path in (package / "msg").glob("*.msg"):
             text = path.read_text()

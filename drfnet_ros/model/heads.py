@@ -1,4 +1,4 @@
-"""The grid heads. Each turns the scene embedding F into log potentials (n, steps, rows, columns)."""
+"""The grid heads. Each turns the scene embedding F into log potentials (n, steps, y, x)."""
 
 from collections.abc import Callable
 

@@ -52,7 +52,7 @@ class RealtimeNet(Network):
             self.prior = MotionPrior(config.hidden, config.components)
 
     def forward(self, view: View, context_kept: Tensor | None = None) -> Distribution:
-        """`context_kept` is a dropout mask, drawn with the batch so that training repeats exactly."""
+        """`context_kept` is a dropout mask, drawn with the batch so that a run can repeat."""
         raster, track, neighbours = self._blinded(view)
         # Only the scene is read in half precision: a velocity needs every bit.
         with torch.autocast(raster.device.type, enabled=False):

@@ -91,7 +91,7 @@ class Tiles:
         return np.array([self._slot(key) for key in keys], np.int64).reshape(-1, 9)[block]
 
     def inside(self, layer: str, slots: np.ndarray, in_tile_m: np.ndarray) -> np.ndarray:
-        """Whether points (n, 2), given from the corner of each block's middle tile, are in a layer."""
+        """Whether points (n, 2), from the corner of each block's middle tile, are in a layer."""
         tile, pixel = np.divmod(np.floor(in_tile_m / PIXEL_M).astype(np.int64) + TILE_PX, TILE_PX)
         slot = slots[np.arange(len(slots)), tile.clip(0, 2) @ (1, 3)]
         return self.host[slot, pixel[:, 1], pixel[:, 0], BASE_LAYERS.index(layer)] > 127

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -50,7 +50,7 @@ class Queries(NamedTuple):
         track: (n, features) from `frame.track_features`.
         slots: (n, 9) the surrounding 3 x 3 tiles.
         in_tile_m: (n, 2) float64 positions from the corner of the middle one.
-        light_start: (n,) where the states of its map's lights begin in `World.lights`; -1 hides them.
+        light_start: (n,) where its map's lights begin in `World.lights`; -1 hides them.
     """
 
     xy_m: Tensor
@@ -237,8 +237,10 @@ def _marks(device: torch.device) -> tuple[Tensor, ...]:
     """
     trail = [(1, two_s, four_s, 0, 0) for two_s, four_s in ((1, 0), (0, 1), (0.5, 0), (-0.5, 1))]
     box = [(1, 0, 0, along, side) for side in (0.6, -0.6) for along in (-0.8, -0.4, 0, 0.4, 0.8)]
-    points, marks = [], []
-    for kind, (body, weight) in enumerate((([(1, 0, 0, 0, 0)], 1.0), (box, 0.5))):
+    bodies: list[tuple[list[Any], float]] = [([(1, 0, 0, 0, 0)], 1.0), (box, 0.5)]
+    points: list[np.ndarray] = []
+    marks = []
+    for kind, (body, weight) in enumerate(bodies):
         for number, mix in enumerate(body + trail):
             drawn = [(v, v, weight) for v in range(3)] if number < len(body) else [(0, 3, 0.5)]
             marks += [(len(points), 3 * kind + v, 4 * kind + channel, w) for v, channel, w in drawn]

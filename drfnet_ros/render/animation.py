@@ -41,7 +41,7 @@ def busiest(recording: Recording, duration_s: float) -> float:
 
 
 def _viewer(recording: Recording) -> Callable[[Snapshot], Window]:
-    """A still view of where the pedestrians are or, if they are spread too wide, one that follows."""
+    """A still view of the pedestrians or, if they are spread too wide, one that follows."""
     spots_m = [
         frame.objects.xy_m[frame.objects.kinds == Kind.PEDESTRIAN]
         for number, frame in enumerate(recording.frames())
@@ -107,7 +107,7 @@ def write_animation(path: Path, images: Iterator[np.ndarray], rate_hz: float) ->
 
 
 def _write_gif(path: Path, first: np.ndarray, rest: Iterator[np.ndarray], rate_hz: float) -> None:
-    frames = []
+    frames: list[Image.Image] = []
     for image in chain([first], rest):
         if len(frames) == MAX_GIF_FRAMES:
             raise DrfnetError(

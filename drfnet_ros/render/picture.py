@@ -41,7 +41,7 @@ def _background(semantic_map: SemanticMap, window: Window, zoom: int) -> np.ndar
 def draw_picture(
     snapshot: Snapshot, occupancy: Grid, zoom: int = 2, truth_m: np.ndarray | None = None
 ) -> np.ndarray:
-    """`zoom` is pixels to a cell. A cell's hue is when it is likeliest; its strength, how likely."""
+    """`zoom` is pixels to a cell. A cell's hue is when it is likeliest; its depth, how likely."""
     window, values = occupancy.window, occupancy.values
     image = _background(snapshot.semantic_map, window, zoom)
     peak = values.max(axis=0)

@@ -51,7 +51,8 @@ class AutowareOutput:
     def conflict(self) -> str:
         name = self.publisher.topic_name
         if self.stock_input and self._node.count_publishers(name) > 1:
-            return f"another node also publishes {name}: remap the stock predictor to {self.stock_input.name}"
+            to = self.stock_input.name
+            return f"another node also publishes {name}: remap the stock predictor to {to}"
         return ""
 
     def note(self, report: Report, frame: Frame) -> None:

@@ -1,5 +1,6 @@
 """The node's map, from a file or from topics. A bad one leaves the previous one in use."""
 
+import gc
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -13,6 +14,8 @@ from drfnet_ros.formats.maps import load_map
 from drfnet_ros.ros.parameters import STACKS, Parameters
 from drfnet_ros.ros.topics import Input
 from drfnet_ros.scene.semantic_map import SemanticMap, merge_maps
+
+_MANY_SHAPES = 10_000
 
 
 class MapSource:
@@ -59,6 +62,10 @@ class MapSource:
             self._log.error(self.errors[topic])
         else:
             self._parts[topic] = part
+            # A city is a million objects, which each full collection would stop a frame to walk.
+            if len(part.shapes) > _MANY_SHAPES:
+                gc.collect()
+                gc.freeze()
             self.errors = {name: text for name, text in self.errors.items() if name != topic}
             self._log.info(
                 f"map from {topic}: {len(part.shapes)} shapes", throttle_duration_sec=1.0

@@ -1,4 +1,4 @@
-"""The `drfnet` node. Callbacks only feed the history; a worker thread forecasts the newest frame."""
+"""The `drfnet` node. Callbacks only feed the history; a thread forecasts the newest frame."""
 
 import gc
 import math
@@ -108,8 +108,9 @@ class DrfnetNode(Node):
             ),
             listen(settings.lights_topic or stack.lights[0], stack.lights[1], on_lights),
             *self._maps.inputs,
-            *filter(None, [self._autoware and self._autoware.stock_input]),
         ]
+        if self._autoware and self._autoware.stock_input:
+            self._inputs.append(self._autoware.stock_input)
         self._tracks = listen(
             settings.objects_topic or stack.objects[0], stack.objects[1], on_objects
         )
@@ -181,7 +182,7 @@ class DrfnetNode(Node):
             text = f"inference failed, so {fallback} pedestrians got a constant-velocity spread"
             self._health.event("failure", ERROR, f"{text}: {forecast.failure}")
         elif fallback:
-            text = f"overloaded: {fallback} of {len(forecast.ids)} pedestrians got a constant-velocity spread"
+            text = f"overloaded: {fallback} pedestrians got a constant-velocity spread"
             self._health.event("overload", WARN, text)
         if outside:
             self._health.event(

@@ -73,7 +73,9 @@ class Outputs:
         centre_m = snapshot.centre_m(self._grids.window_size_m)
         if "map_markers" in wanted:
             # RViz's camera follows this frame, so the view finds a scene at any coordinates.
-            link = wire.transform_message(header, VIEW_FRAME, wire.pose(*centre_m, z_m))
+            link = wire.transform_message(
+                header, VIEW_FRAME, wire.pose(centre_m[0], centre_m[1], z_m)
+            )
             self._view.publish(wire.encode(link))
         moved = math.dist(centre_m, self._shown[1]) > MAP_REACH_M / 2
         if "map_markers" in wanted and (moved or snapshot.semantic_map is not self._shown[0]):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -96,8 +97,18 @@ class SemanticMap:
 
     def within(self, low_m: np.ndarray, high_m: np.ndarray) -> list[Shape]:
         """The shapes whose bounding boxes touch a box."""
-        near = ((self._high_m >= low_m) & (self._low_m <= high_m)).all(axis=1)
-        return [self.shapes[index] for index in np.flatnonzero(near)]
+        rows = np.flatnonzero((self._right_m >= low_m[0]) & (self._left_m <= high_m[0]))
+        near = (self._high_m[rows, 1] >= low_m[1]) & (self._low_m[rows, 1] <= high_m[1])
+        return [self.shapes[index] for index in rows[near]]
+
+    @cached_property
+    def _left_m(self) -> np.ndarray:
+        """On its own, because a city's shapes are scanned several times faster that way."""
+        return self._low_m[:, 0].copy()
+
+    @cached_property
+    def _right_m(self) -> np.ndarray:
+        return self._high_m[:, 0].copy()
 
     def misplaced(self, xy_m: np.ndarray) -> str:
         """A warning if all of these positions lie far from the map; otherwise empty."""

@@ -101,7 +101,8 @@ class Transforms:
         off_s = max(poses[0][0] - stamp_s, stamp_s - poses[-1][0])
         if slack_s + 1e-6 < off_s < math.inf:
             raise TransformError(
-                f"the transform from {parent!r} to {child!r} is {off_s:.3f} s off the objects' stamp"
+                f"the transform from {parent!r} to {child!r} is {off_s:.3f} s"
+                " off the objects' stamp"
             )
         at = bisect.bisect_left(poses, (stamp_s,))
         before, after = poses[max(at - 1, 0)], poses[min(at, len(poses) - 1)]

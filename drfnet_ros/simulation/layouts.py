@@ -75,8 +75,8 @@ def _strip(line: BaseGeometry, width_m: float) -> BaseGeometry:
 
 
 def block(x_m: float, y_m: float, yaw_rad: float, length_m: float, width_m: float) -> BaseGeometry:
-    half_m = _towards(yaw_rad) * length_m / 2
-    return _strip(LineString([(x_m, y_m) - half_m, (x_m, y_m) + half_m]), width_m)
+    centre_m, half_m = np.array([x_m, y_m]), _towards(yaw_rad) * length_m / 2
+    return _strip(LineString([centre_m - half_m, centre_m + half_m]), width_m)
 
 
 def _pose_along(line: LineString, distance_m: float) -> tuple[float, float, float]:
@@ -173,7 +173,8 @@ def _scatter(rng: np.random.Generator, count: int, yaw_rad: float, top_m: float)
     return shapely.union_all(
         [
             block(
-                *rng.uniform(-HALF_M, HALF_M, 2).tolist(),
+                rng.uniform(-HALF_M, HALF_M),
+                rng.uniform(-HALF_M, HALF_M),
                 yaw_rad + rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)]),
                 rng.uniform(0.5, top_m),
                 rng.uniform(0.1, 0.4) if rng.random() < 0.4 else rng.uniform(0.5, top_m / 2),
@@ -196,7 +197,8 @@ def _passages(rng: np.random.Generator, widest_m: float) -> BaseGeometry:
         line = LineString([nodes[tuple(at)], nodes[tuple(to)]])
         parts.append(line.buffer(rng.uniform(1.8, widest_m) / 2, cap_style="square"))
         if rng.random() < 0.1:
-            parts.append(block(*nodes[tuple(to)].tolist(), 0, *rng.uniform(5, 12, 2).tolist()))
+            x_m, y_m = nodes[tuple(to)]
+            parts.append(block(x_m, y_m, 0, rng.uniform(5, 12), rng.uniform(5, 12)))
         at = to
     turned = affinity.rotate(shapely.union_all(parts), rng.uniform(0, 90), origin=(0, 0))
     return largest(turned & AREA.buffer(-1))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -38,7 +39,7 @@ def play_out(
         traffic.step(time_s, STEP_S, np.array([p.xy_m for p in people]).reshape(-1, 2))
         if step < 0 or step % every:
             continue
-        rows = []
+        rows: list[tuple[Any, ...]] = []
         for person in people:
             stride = time_s * (5 + person.agent % 7 / 5) + person.agent
             left_m = person.velocity_mps[::-1].clip(-1, 1) * (-1, 1) * sway_m * math.sin(stride)

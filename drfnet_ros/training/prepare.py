@@ -1,7 +1,7 @@
 """Recordings to `Samples`, through the same history and tiles as the node."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -23,6 +23,7 @@ from drfnet_ros.raster.view import (
     light_table,
 )
 from drfnet_ros.scene.history import SPACING_S
+from drfnet_ros.scene.lights import Light
 from drfnet_ros.scene.objects import Objects
 from drfnet_ros.scene.recording import Frame, Recording
 from drfnet_ros.scene.semantic_map import SemanticMap
@@ -97,7 +98,8 @@ def prepare_recording(recording: Recording) -> Samples:
         return np.concatenate([np.zeros((0, *shape), dtype), *columns[name]])
 
     # The recording's last map serves all of it; light tables are stored only when they change.
-    tables, frame_lights, shown = [light_table(semantic_map, {})], [], {}
+    tables, frame_lights = [light_table(semantic_map, {})], []
+    shown: Mapping[str, Light] = {}
     for *_, lights in frames:
         if lights != shown:
             light_bytes += len(tables[-1])
@@ -157,7 +159,9 @@ def _truth(
         track[by_time] = nearest_tracks(tracks, seen_s[by_time], xy_m[by_time])
     begins_s = np.cumsum([0, *(np.ceil(np.ptp(points[:, 0])) + TRACK_GAP_S for points in tracks)])
     shifts_s = np.append(begins_s[:-1] - [points[0, 0] for points in tracks], np.nan)
-    shifted = [points + (shift_s, 0, 0) for points, shift_s in zip(tracks, shifts_s, strict=False)]
+    shifted = [
+        np.add(points, (shift_s, 0, 0)) for points, shift_s in zip(tracks, shifts_s, strict=False)
+    ]
     timeline = np.concatenate([np.zeros((0, 3)), *shifted])
     return timeline[:, 0].copy(), timeline[:, 1:].copy(), seen_s + shifts_s[track]
 

@@ -34,7 +34,7 @@ class Optimiser:
 
     def state(self) -> dict[str, Tensor]:
         """Every tensor that a step changes, by name."""
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for (name, now), mean in zip(
             self.network.named_parameters(), self.average.parameters(), strict=True
         ):

@@ -135,7 +135,7 @@ def test_a_map_far_from_every_track_is_named_with_its_projection(tmp_path):
 
 @pytest.mark.parametrize("kind", ["LocalCartesianUTM", "LocalCartesian", "TransverseMercator"])
 def test_a_projector_file_puts_its_origin_at_zero(tmp_path, kind):
-    info = f"projector_type: {kind}\nvertical_datum: WGS84\nmap_origin: {{latitude: 35.9, longitude: 139.9}}"
+    info = f"projector_type: {kind}\nmap_origin: {{latitude: 35.9, longitude: 139.9}}"
     (tmp_path / "map_projector_info.yaml").write_text(info)
     semantic_map = load_map(lanelet_osm(tmp_path / "map.osm", local=False))
     assert semantic_map.centre_m == pytest.approx((0, 4), abs=0.1)

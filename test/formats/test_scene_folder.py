@@ -11,7 +11,10 @@ from drfnet_ros.scene.objects import Kind
 from drfnet_ros.scene.recording import Frame
 from support import people, scene_folder, street
 
-CLEAN = "t,id,kind,x,y,yaw,length,width\n0.0,007,pedestrian,1.5,-2.25,,,\n0.5,NA,vehicle,1300.5,4,0.1,4.5,2\n"
+CLEAN = """t,id,kind,x,y,yaw,length,width
+0.0,007,pedestrian,1.5,-2.25,,,
+0.5,NA,vehicle,1300.5,4,0.1,4.5,2
+"""
 
 
 def content(path):

@@ -1,4 +1,4 @@
-"""An integrator's program: plain rclpy and the generated messages, talking to the installed node."""
+"""An integrator's program: plain rclpy and generated messages, talking to the installed node."""
 
 import math
 import os
