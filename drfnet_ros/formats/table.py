@@ -14,6 +14,7 @@ _T = TypeVar("_T")
 _HEADER_WITHIN_LINES = 20
 _BLANKS = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_DECIMAL_COMMA = re.compile(r" *[-+]?\d+,\d+ *")
 
 
 class Table:
@@ -46,6 +47,10 @@ class Table:
             raise DrfnetError(f"{path} has more than one column named {min(repeated)!r}")
         self._columns = {name: [row[at] for row in rows] for at, name in enumerate(header)}
 
+        self._has_decimal_commas = self._delimiter != "," and any(
+            _DECIMAL_COMMA.fullmatch(text) for row in rows[:1000] for text in row
+        )
+
     def __len__(self) -> int:
         return len(self._lines)
 
@@ -70,6 +75,8 @@ class Table:
         if name not in self._columns:
             return np.full(len(self), np.nan)
         texts = self._columns[name]
+        if self._has_decimal_commas:
+            self.parse(name, _without_point)
         try:
             values = np.array([float(text) if text else np.nan for text in texts])
         except ValueError:
@@ -107,6 +114,13 @@ class Table:
                     return number, delimiter, header
                 missing = min(missing, absent, key=len)
         raise DrfnetError(f"{self.path} has no column named {', '.join(missing)}")
+
+
+def _without_point(text: str) -> None:
+    if "." in text:
+        raise ValueError(
+            f"{text!r} has a point, but the file has decimal commas: drop the grouping"
+        )
 
 
 def _not_empty(text: str) -> str:

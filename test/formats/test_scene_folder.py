@@ -55,6 +55,7 @@ def test_a_spreadsheet_file_reads_as_the_clean_one(tmp_path, saved):
         (CLEAN.replace("vehicle", "vehical").encode(), "line 3, column kind: unknown kind"),
         (CLEAN.replace("0.5,NA", ",NA").encode(), "line 3, column t"),
         (CLEAN.replace(",x,", ",east,").encode(), "no column named x"),
+        (b"t;id;kind;x;y\n2.100;a;car;1,5;2", "line 2, column t: .2.100. has a point"),
         (CLEAN.encode("utf-16"), "save it as CSV UTF-8"),
         (CLEAN[:-18].encode(), "line 3"),
         (b"", "no column named t"),
