@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -6,6 +8,7 @@ from drfnet_ros.ros.loopback import use_private_domain
 from support import DATA
 
 use_private_domain()
+os.environ["GLOO_SOCKET_IFNAME"] = "lo"
 settings.register_profile(
     "seeded",
     derandomize=True,

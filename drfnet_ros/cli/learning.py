@@ -77,10 +77,6 @@ def add_commands(commands: Any) -> None:
         "--blind-to", nargs="+", default=[], choices=("map", "actors"), help="for ablations"
     )
 
-    average = command(commands, "average", _average)
-    average.add_argument("weights", type=Path, nargs="+")
-    average.add_argument("--out", type=Path, required=True, metavar="FILE", help="a .safetensors")
-
     prepare = command(commands, "prepare", _prepare)
     _add_preparing(prepare)
     prepare.add_argument(
@@ -181,19 +177,6 @@ def _train(arguments: Arguments) -> None:
         best = run.train(min(arguments.jobs, 8) if device.type == "cuda" else 0)
         if process_share()[0] == 0:
             print(f"best validation NLL {run.best:.3f}: {best}")
-
-
-def _average(arguments: Arguments) -> None:
-    """Average the weights of runs that were fine-tuned from one start with different seeds."""
-    from drfnet_ros.model.checkpoint import average_checkpoints, load_checkpoint, save_checkpoint
-
-    options.check_output(arguments.out, ".safetensors")
-    if arguments.out.exists():
-        raise DrfnetError(f"{arguments.out} already exists: choose another name")
-    save_checkpoint(
-        arguments.out, average_checkpoints(list(map(load_checkpoint, arguments.weights)))
-    )
-    print(f"wrote {arguments.out}")
 
 
 def _prepare(arguments: Arguments) -> None:

@@ -63,7 +63,7 @@ class Forecast:
 
     def patches(self, pedestrian: str, steps: Sequence[int] = range(STEPS)) -> Patches:
         """The same as `position`, without the empty cells, and for chosen steps."""
-        if pedestrian not in self._places:
+        if (pedestrian := str(pedestrian)) not in self._places:
             raise DrfnetError(f"no pedestrian has the id {pedestrian!r}: see Forecast.ids")
         field, who = self._places[pedestrian]
         one = lattice.Field(*[part[who : who + 1] for part in field])

@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -80,20 +79,3 @@ def load_checkpoint(weights: str | Path) -> Checkpoint:
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise DrfnetError(f"{path} is a corrupt checkpoint: some weights are not finite")
     return checkpoint
-
-
-def average_checkpoints(checkpoints: Sequence[Checkpoint]) -> Checkpoint:
-    """The mean of the weights. It is a good network only if all were fine-tuned from one start."""
-    first = checkpoints[0]
-    if any(
-        (c.network.config, c.licence) != (first.network.config, first.licence) for c in checkpoints
-    ):
-        raise DrfnetError(
-            "only checkpoints with the same configuration and licence can be averaged"
-        )
-    states, network = (
-        [c.network.state_dict() for c in checkpoints],
-        build_network(first.network.config),
-    )
-    network.load_state_dict({k: torch.stack([s[k] for s in states]).mean(0) for k in states[0]})
-    return Checkpoint(network, first.licence, max(c.trained_samples for c in checkpoints))

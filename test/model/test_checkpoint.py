@@ -5,7 +5,7 @@ from safetensors.torch import save_file
 
 from drfnet_ros import DrfnetError, Predictor, decode_forecast, decode_pedestrians
 from drfnet_ros.formats import wire
-from drfnet_ros.model.checkpoint import SHIPPED, average_checkpoints, load_checkpoint, read_tensors
+from drfnet_ros.model.checkpoint import SHIPPED, load_checkpoint, read_tensors
 from support import ROOT, street, walk
 
 STORED = ROOT / "test" / "stored"
@@ -44,15 +44,6 @@ def test_pickles_short_files_and_missing_files_are_refused(tmp_path):
     for name in ("pickle.pt", "short", "missing"):
         with pytest.raises(DrfnetError, match=f"{name} is not a readable safetensors"):
             load_checkpoint(tmp_path / name)
-
-
-def test_averaging_takes_the_mean_of_like_checkpoints_only():
-    one, two = load_checkpoint("open"), load_checkpoint("open")
-    two.network.pyramid.stem.weight.data += 2
-    mean = average_checkpoints([one, two]).network.pyramid.stem.weight
-    assert torch.allclose(mean, one.network.pyramid.stem.weight + 1)
-    with pytest.raises(DrfnetError, match="same configuration and licence"):
-        average_checkpoints([one, load_checkpoint("realtime")])
 
 
 def test_a_version_1_checkpoint_still_gives_its_recorded_version_1_messages():
