@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -27,6 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments.ros = words[ros_start:]
     logging.basicConfig(format="drfnet: warning: %(message)s")
     prepare_process(trains=hasattr(arguments, "samples"))
+    # As Ctrl-C does, so that child processes are stopped and partial files removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         arguments.run(arguments)
     except (DrfnetError, OSError) as error:

@@ -23,7 +23,8 @@ from drfnet_ros.scene.state import SceneState, Snapshot
 MAX_GIF_FRAMES = 1500
 _PIXELS = 720
 _MARGIN_M = 10.0
-_FIXED_VIEW_M = 140.0
+_FIXED_VIEW_M = 120.0
+_NODE_VIEW_M = 128.0  # as the node's default window, so that recorded forecasts fill the picture
 
 
 def busiest(recording: Recording, duration_s: float) -> float:
@@ -52,7 +53,7 @@ def _viewer(recording: Recording) -> Callable[[Snapshot], Window]:
         low_m, high_m = np.nanpercentile(xy_m, [3, 97], axis=0)
         if (size_m := max((high_m - low_m).max() + 2 * _MARGIN_M, 40)) <= _FIXED_VIEW_M:
             return lambda _: Window.around((low_m + high_m) / 2, 2 * math.ceil(size_m / 2))
-    return lambda snapshot: Window.around(snapshot.centre_m(90), 90)
+    return lambda snapshot: Window.around(snapshot.centre_m(_NODE_VIEW_M), _NODE_VIEW_M)
 
 
 def pictures(
