@@ -17,7 +17,7 @@ from drfnet_ros.scene.recording import Recording
 from drfnet_ros.training.batches import Scorer, make_batch
 from drfnet_ros.training.prepare import prepare_recording
 from drfnet_ros.training.step import Optimiser
-from support import box, mean_position, street, walk, walkers
+from support import box, drfnet, mean_position, scene_folder, street, walk, walkers
 
 SMALL_PAPER = replace(
     PRESETS["paper"], widths=(8, 8, 8, 8), features=8, hidden=16, reach_m=(2, 18, 4)
@@ -61,6 +61,24 @@ def test_the_paper_preset_overfits_a_few_samples_and_forecasts_them(samples, tmp
     assert mean_position(predictor.predict().position("a"), 24) == pytest.approx(
         frames[35].objects.xy_m[0], abs=1.2
     )
+
+
+def test_the_paper_preset_goes_through_the_same_commands(samples, tmp_path):
+    as_predictor(fit(SMALL_PAPER, samples, 1, 1e-3)[0], tmp_path)
+    scenes = [scene_folder(tmp_path / name, seconds=2) for name in "ab"]
+    drfnet(
+        "train",
+        *scenes,
+        "--from",
+        tmp_path / "weights.safetensors",
+        "--samples",
+        2,
+        "--out",
+        tmp_path,
+    )
+    weights = "--weights", tmp_path / "best.safetensors"
+    assert "every track" in drfnet("evaluate", scenes[0], *weights).stdout
+    assert "ready" in drfnet("warm-up", *weights).stdout
 
 
 def test_the_paper_preset_has_its_published_shapes():
