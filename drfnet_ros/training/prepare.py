@@ -36,7 +36,9 @@ def prepare(
     paths: Sequence[Path], options: ReadOptions, jobs: int = 1, backwards: bool = False
 ) -> Samples:
     """`backwards` adds each recording in reverse: people walk much the same way in both."""
-    with ProcessPoolExecutor(jobs, initializer=cv2.setNumThreads, initargs=(1,)) as pool:
+    # Before forking: a child would wait for ever on OpenCV threads that it does not have.
+    cv2.setNumThreads(1)
+    with ProcessPoolExecutor(jobs) as pool:
         parts = pool.map(partial(_prepare_path, options, backwards), paths)
         return join(list(tqdm(parts, "preparing", len(paths), unit="recording", disable=None)))
 
