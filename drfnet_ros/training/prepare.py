@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -38,7 +38,7 @@ def prepare(
     """`backwards` adds each recording in reverse: people walk much the same way in both."""
     # Before forking: a child would wait for ever on OpenCV threads that it does not have.
     cv2.setNumThreads(1)
-    with ProcessPoolExecutor(jobs) as pool:
+    with (ProcessPoolExecutor if jobs > 1 else ThreadPoolExecutor)(jobs) as pool:
         parts = pool.map(partial(_prepare_path, options, backwards), paths)
         return join(list(tqdm(parts, "preparing", len(paths), unit="recording", disable=None)))
 
