@@ -15,7 +15,7 @@ from drfnet_ros.formats.bag_storage import Bag, Record, Topic
 from drfnet_ros.formats.bag_writer import TRACKS_TOPIC, TRUTH_TOPIC
 from drfnet_ros.formats.intake import CAR_M, Intake, IntakeSettings
 from drfnet_ros.formats.light_messages import LIGHT_TYPES
-from drfnet_ros.formats.map_messages import read_map
+from drfnet_ros.formats.map_messages import MAP_TYPES, read_map
 from drfnet_ros.formats.object_messages import OBJECT_TYPES, read_report
 from drfnet_ros.scene.recording import Frame, Recording
 from drfnet_ros.scene.semantic_map import SemanticMap, merge_maps
@@ -159,7 +159,7 @@ class BagReader:
 
     def _find_maps(self, name: str) -> list[Topic]:
         if name:
-            return [self._named(name, (wire.SEMANTIC_MAP, wire.LANELET_MAP, wire.OCCUPANCY_GRID))]
+            return [self._named(name, MAP_TYPES)]
         # Costmaps and this node's own outputs are occupancy grids too, so a grid must be named map.
         grids = [
             topic for topic in self._of_type(wire.OCCUPANCY_GRID) if topic.name.endswith("/map")
