@@ -6,7 +6,7 @@ MESSAGES := $(wildcard msg/*.msg drfnet_ros/formats/interfaces/*_msgs/msg/*.msg)
 unexport PYTHONPATH AMENT_PREFIX_PATH LD_LIBRARY_PATH ROS_DISTRO RMW_IMPLEMENTATION
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint graph
 
 setup: .venv/.ready
 
@@ -20,6 +20,9 @@ lint: setup
 	$(BIN)/ruff check . scripts/drfnet
 	$(BIN)/ruff format --check . scripts/drfnet
 	$(BIN)/mypy
+
+graph: .venv/.libraries
+	$(BIN)/python scripts/export_graph.py
 
 .venv/.libraries: requirements-dev.txt setup.py
 	$(PYTHON) -m venv .venv

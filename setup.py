@@ -20,6 +20,7 @@ setup(
     package_data={
         "drfnet_ros": [
             "py.typed",
+            "forecast/realtime.onnx",
             "formats/interfaces/*/msg/*.msg",
             "model/weights/*.safetensors",
             "simulation/street.mcap",
@@ -30,6 +31,7 @@ setup(
         "mcap>=1.1",
         "numba>=0.59",
         "numpy>=1.23",
+        "onnxruntime>=1.19",
         "opencv-python-headless>=4.8",
         "pillow>=9.1",
         "pyproj>=3.3",

@@ -3,10 +3,13 @@
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import torch
 
 from drfnet_ros import Objects, SemanticMap, Shape
+from drfnet_ros.forecast.engines import Engine
 from drfnet_ros.formats import wire
 from drfnet_ros.formats.scene_folder import write_scene
 from drfnet_ros.formats.wire import make
@@ -216,3 +219,16 @@ sys.stdout.buffer.write(data.replace(rule, text(b"subtype") + text(b"crosswalk")
 """
     command = [sys.executable, "-c", script, str(osm), str(scratch / "converted")]
     return subprocess.run(command, capture_output=True, check=True).stdout
+
+
+def eagerly(predictor, snapshot):
+    """What plain float32 torch sees and gives, whichever engine the predictor has."""
+    engine, seen = Engine(predictor.engine.network, torch.device("cpu")), SimpleNamespace()
+
+    def note(network, inputs, distribution):
+        seen.view, seen.distribution = inputs[0], distribution
+
+    with engine.network.register_forward_hook(note):
+        field, _ = engine.begin(snapshot)(np.arange(len(snapshot.pedestrians)))
+    seen.field, seen.queries = field.on_host(), engine._queries(snapshot)[0]
+    return seen

@@ -260,10 +260,5 @@ def _add_occupancy(tally: Tally, moment: Moment, forecast: Forecast) -> None:
         )
         for left, bottom, right, top in np.c_[low, high + 1].clip(min=0).tolist():
             occupied[bottom:top, left:right] = True
-        tally.add_occupancy(
-            (forecast if known.all() else forecast.only(known))
-            .planes(window, [step])[0]
-            .cpu()
-            .numpy(),
-            occupied,
-        )
+        shown = forecast if known.all() else forecast.only(known)
+        tally.add_occupancy(shown.draw(window, [step]).values()[0], occupied)

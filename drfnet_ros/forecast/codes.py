@@ -1,17 +1,13 @@
 """Probabilities as bytes, on a log scale: a cell's chance at 10 s would round to 0 percent."""
 
-from collections.abc import Callable
 from functools import cache
 
 import numba
 import numpy as np
-import torch
-from torch import Tensor
 
 OCCUPANCY_FLOOR = 1e-5
 POSITION_FLOOR = 1e-7
 NOTICEABLE = 0.001
-_BLOCK = 64
 
 
 def probabilities(floor: float) -> np.ndarray:
@@ -20,43 +16,45 @@ def probabilities(floor: float) -> np.ndarray:
 
 
 @cache
-def _table(floor: float) -> np.ndarray:
+def code_table(floor: float) -> np.ndarray:
     """The code for each value of a float32's upper half, which is finer than the codes are."""
     bits = np.arange(0x3F81, dtype=np.uint32) << 16 | 0x8000
     codes = np.round(255 - 254 * np.log(bits.view(np.float32)) / np.log(floor))
     return np.pad(codes.clip(0, 255).astype(np.uint8), (0, (1 << 16) - len(codes)))
 
 
-@cache
-def _device_table(floor: float, device: torch.device) -> Tensor:
-    return torch.from_numpy(_table(floor)).to(device)
+def code_of(value: np.float32, floor: float) -> int:
+    return int(code_table(floor)[value.view(np.uint32) >> 16])
 
 
 @numba.njit(cache=True, nogil=True)
-def _differences(table: np.ndarray, bits: np.ndarray, before: int) -> np.ndarray:
-    out = np.zeros(len(bits), np.uint8)
-    for start in range(0, len(bits), _BLOCK):
-        block, any_bits = bits[start : start + _BLOCK], np.uint32(0)
-        for index in range(len(block)):
-            any_bits |= block[index]
-        if any_bits or before:  # most of a grid is empty
-            target = out[start:]
-            for index in range(len(block)):
-                code = table[block[index] >> 16]
-                target[index], before = code - before, code
-    return out
+def _differences(
+    table: np.ndarray, bits: np.ndarray, spans: np.ndarray, lanes: int, before: int
+) -> np.ndarray:
+    rows, columns, _ = bits.shape
+    out = np.zeros(lanes * rows * columns + 1, np.uint8)
+    out[0] -= before
+    for row in range(rows):
+        first, last = spans[row]
+        for lane in range(lanes if first < last else 0):
+            source, target = (
+                bits[row, first:last, lane],
+                out[(lane * rows + row) * columns + first :],
+            )
+            # A neighbouring row may already have left its share at either end.
+            previous = np.uint8(-target[0])
+            for i in range(len(source)):
+                code = table[source[i] >> 16]
+                target[i], previous = code - previous, code
+            target[len(source)] -= previous
+    return out[:-1]
 
 
-def code_differences(values: Tensor | np.ndarray, floor: float) -> Callable[[slice], np.ndarray]:
-    """For any stretch of the flattened float32 probabilities, each code minus the one before."""
-    if isinstance(values, np.ndarray) or not values.is_cuda:
-        table, bits = _table(floor), np.asarray(values).reshape(-1).view(np.uint32)
-        return lambda part: _differences(
-            table, bits[part], int(table[bits[part.start - 1] >> 16]) * (part.start > 0)
-        )
-    codes = _device_table(floor, values.device)[values.reshape(-1).view(torch.int32) >> 16]
-    steps = torch.diff(codes, prepend=codes.new_zeros(1))
-    return torch.empty_like(steps, device="cpu", pin_memory=True).copy_(steps).numpy().__getitem__
+def code_differences(
+    cells: np.ndarray, spans: np.ndarray, lanes: int, floor: float, before: int = 0
+) -> np.ndarray:
+    """Each code minus the one before, lane after lane, for float32 cells as a `Canvas` has them."""
+    return _differences(code_table(floor), cells.view(np.uint32), spans, lanes, before)
 
 
 def to_percent(values: np.ndarray) -> np.ndarray:

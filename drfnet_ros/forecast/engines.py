@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 
 from drfnet_ros.forecast.fields import TensorField, body_radius_m, to_field
+from drfnet_ros.forecast.inference import Inference
 from drfnet_ros.forecast.lattice import OPENS_ROWS, OPENS_STRIDE
 from drfnet_ros.forecast.walls import opening_steps
 from drfnet_ros.forecast.workers import share_out
+from drfnet_ros.model.config import PRESETS
 from drfnet_ros.model.network import Network
 from drfnet_ros.raster.frame import heading_rad, rotation_to_local
 from drfnet_ros.raster.paper import FRAME_S, FRAMES, PastFrame, draw_paper_raster
@@ -19,9 +21,7 @@ from drfnet_ros.raster.view import (
     TILE_M,
     Queries,
     View,
-    World,
     actor_table,
-    draw_view,
     light_table,
     make_queries,
 )
@@ -29,6 +29,7 @@ from drfnet_ros.scene.state import Snapshot
 
 # For some places among the pedestrians: their distributions, and which of them are sound.
 Job = Callable[[np.ndarray], tuple[TensorField, np.ndarray]]
+Arrays = list[np.ndarray]
 _STEPPING_OUT_S = 0.6
 
 
@@ -36,17 +37,20 @@ class Engine:
     """The real-time network, run eagerly.
 
     Attributes:
-        chunk: Pedestrians in one call. On a CPU, few enough to stay in the cache.
+        chunk: The most pedestrians in one call.
+        least_chunk: The fewest that are worth a thread of their own.
         memory_s: How far back it needs whole frames.
         on_device: Whether the distributions stay on a GPU, to be drawn there.
     """
 
     chunk = 100
+    least_chunk = 25
     memory_s = 0.0
     on_device = False
 
     def __init__(self, network: Network, device: torch.device) -> None:
         self.network, self.device = network.to(device).requires_grad_(False), device
+        self.inference = Inference(self.network, half=self.on_device)
         self.tiles = Tiles(device, capacity=1024 if device.type == "cuda" else 256)
 
     def begin(self, snapshot: Snapshot, threads: int = 1) -> Job:
@@ -77,18 +81,18 @@ class Engine:
         return job
 
     def _bind(self, snapshot: Snapshot, queries: Queries, radius_m: Tensor) -> Job:
-        inputs = [part.to(self.device) for part in (*queries, radius_m, *self.others(snapshot))]
-        *own, pedestrians, actor_xy_m, actors, lights = inputs
-        world = World(self.tiles.pool, actor_xy_m, actors, lights)
-        everyone = torch.arange(len(actors), device=self.device)
+        own = [*(part.numpy() for part in (*queries, radius_m)), snapshot.pedestrians]
+        lights = light_table(snapshot.semantic_map, snapshot.lights)
+        table = actor_table(snapshot.actors)
+        shared = [snapshot.actors.motion.xy_m, table, lights, np.arange(len(table))]
+        return lambda places: self.run([part[places] for part in own], shared)
 
-        def job(places: np.ndarray) -> tuple[TensorField, np.ndarray]:
-            chosen = torch.from_numpy(places).to(self.device)
-            *parts, radius_m = (part[chosen] for part in own)
-            field = self.infer(Queries._make(parts), radius_m, world, everyone, pedestrians[chosen])
-            return field, field.is_sound().cpu().numpy()
-
-        return job
+    def run(self, own: Arrays, shared: Arrays) -> tuple[TensorField, np.ndarray]:
+        """`Inference` on its inputs for some pedestrians, and on those that they all share."""
+        inputs = [torch.from_numpy(part).to(self.device) for part in (*own, *shared)]
+        with torch.inference_mode():
+            *parts, sound = self.inference(*inputs, self.tiles.pool)
+        return TensorField._make(parts), sound.cpu().numpy()
 
     def _queries(self, snapshot: Snapshot) -> tuple[Queries, Tensor]:
         """Every pedestrian's query, and their bodies' radii."""
@@ -103,29 +107,10 @@ class Engine:
             soon_m = in_tile_m + _STEPPING_OUT_S * motion.velocity_mps
             moving = np.hypot(*motion.velocity_mps.T) > 0.3
             light_start[moving & self.tiles.inside("road", slots, soon_m)] = -1
-        queries = make_queries(motion, yaw_rad, to_local, slots, in_tile_m, light_start)
-        return queries, torch.from_numpy(body_radius_m(actors.size_m[rows]))
-
-    @staticmethod
-    def others(snapshot: Snapshot) -> list[Tensor]:
-        """The pedestrians' rows among the actors, and then `World`'s fields after the pool."""
-        lights = light_table(snapshot.semantic_map, snapshot.lights)
-        arrays = (
-            snapshot.pedestrians,
-            snapshot.actors.motion.xy_m,
-            actor_table(snapshot.actors),
-            lights,
+        queries = make_queries(
+            motion, yaw_rad, to_local, actors.usual_roughness_m(), slots, in_tile_m, light_start
         )
-        return list(map(torch.from_numpy, arrays))
-
-    @torch.inference_mode()
-    def infer(
-        self, queries: Queries, radius_m: Tensor, world: World, everyone: Tensor, own: Tensor
-    ) -> TensorField:
-        view = draw_view(queries, world, torch.where(everyone == own[:, None], -1, everyone))
-        with torch.autocast("cuda", torch.float16, self.on_device, cache_enabled=False):
-            distribution = self.network(view)
-        return to_field(distribution, queries, radius_m)
+        return queries, torch.from_numpy(body_radius_m(actors.size_m[rows]))
 
 
 class PaperEngine(Engine):
@@ -148,7 +133,7 @@ class PaperEngine(Engine):
             scene = snapshot.semantic_map, snapshot.lights, self.network.config.reach_m
             raster = torch.from_numpy(draw_paper_raster(past, *own, *scene))[None]
             one = Queries._make(part[places] for part in queries)
-            distribution = self.network(View(raster.to(self.device), one.track, one.track))
+            distribution = self.network(View.of_raster(raster.to(self.device)))
             on_host = distribution._make([distribution[0].cpu(), *distribution[1:]])
             field = to_field(on_host, one, radius_m[places])
             return field, field.is_sound().numpy()
@@ -164,4 +149,8 @@ def make_engine(network: Network, device: torch.device) -> Engine:
         from drfnet_ros.forecast.engine_cuda import CudaEngine
 
         return CudaEngine(network, device)
+    if device.type == "cpu" and network.config == PRESETS["realtime"]:
+        from drfnet_ros.forecast.engine_onnx import OnnxEngine
+
+        return OnnxEngine(network, device)
     return Engine(network, device)

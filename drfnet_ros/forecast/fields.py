@@ -6,13 +6,16 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from drfnet_ros.forecast.lattice import MAX_BODY_CELLS, MAX_SIDE, Field
-from drfnet_ros.model.config import CELL_M, STEPS
+from drfnet_ros.model.config import CELL_M, PHASES, STEPS
 from drfnet_ros.model.distributions import Categorical, Distribution, Mixture, Modulated
+from drfnet_ros.raster.frame import NODES, node_coordinates
 from drfnet_ros.raster.view import Queries
 
 LEAST_RADIUS_M = 0.3
+_MOST_HEADROOM = 1e4
 
 
 class TensorField(NamedTuple):
@@ -21,6 +24,7 @@ class TensorField(NamedTuple):
     cell: Tensor
     prior: Tensor
     factor: Tensor
+    flow: Tensor
     to_grid: Tensor
     radius: Tensor
     opens: Tensor
@@ -34,7 +38,8 @@ class TensorField(NamedTuple):
     def is_sound(self) -> Tensor:
         """Which pedestrians' numbers can be drawn: all finite, and near enough to matter."""
         size = self.prior.abs().sum(dim=(1, 2, 3)) / max(self.prior.shape[3], 1)
-        return (size < 1e6) & self.factor.sum(dim=(1, 2)).isfinite()
+        total = self.factor.sum(dim=(1, 2)) + self.flow.sum(dim=(1, 2, 3))
+        return (size < 1e6) & total.isfinite()
 
 
 def body_radius_m(size_m: np.ndarray) -> np.ndarray:
@@ -49,26 +54,46 @@ def to_field(distribution: Distribution, queries: Queries, radius_m: Tensor) -> 
     # From the cell's corner, in cells, to the local frame in metres.
     linear = queries.to_local * CELL_M
     to_local = torch.cat([linear, -linear @ inside[..., None]], dim=2)
-    to_grid = to_local.clone()
-    to_grid[:, 0, 2] -= queries.layout[:, 0]
-    to_grid /= queries.layout[:, 1:, None]
+    centre_m = functional.pad(queries.layout[:, :1, None], (2, 0, 0, 1))
+    to_grid = (to_local - centre_m) / queries.layout[:, 1:, None]
 
+    # Slices of no size, which keep the number of pedestrians open in an exported graph.
+    opens = inside[:, :0]
+    factor, flow = opens[:, None].expand(-1, STEPS, -1), opens[:, None, None].expand(-1, 3, 1, -1)
     if isinstance(distribution, Categorical):
         prior, factor = to_grid.new_zeros(len(cell), STEPS, 4, 0), _turned(distribution, to_local)
+        return TensorField(cell.long(), prior, factor, flow, to_grid, radius_m / CELL_M, opens)
+
+    if isinstance(distribution, Mixture):
+        weight, x_m, y_m, sigma_m = distribution.as_round().unbind(2)
     else:
         if isinstance(distribution, Modulated):
-            local, factor = distribution.prior, distribution.factor.flatten(2)
-        else:
-            assert isinstance(distribution, Mixture)
-            local, factor = distribution.as_round(), to_grid.new_zeros(len(cell), STEPS, 0)
-        weight, x_m, y_m, sigma_m = local.unbind(2)
-        (a, b), (c, d) = (queries.to_local / CELL_M).permute(1, 2, 0)[..., None, None]
-        x, y = inside.T[..., None, None]
-        prior = torch.stack(
-            [weight, x + a * x_m + c * y_m, y + b * x_m + d * y_m, sigma_m / CELL_M], 2
-        )
-    no_walls = to_grid.new_zeros(len(cell), 0)
-    return TensorField(cell.long(), prior, factor, to_grid, radius_m / CELL_M, no_walls)
+            factor, lasts = distribution.factor, distribution.factor[:, PHASES - 1 :: PHASES]
+        elif cell.is_cuda:
+            factor, lasts = distribution.factor(), distribution.last_factors()
+        else:  # a CPU would spend longer storing the factor than its kernels take to work it out
+            flow, lasts = distribution.flow, distribution.last_factors()
+        weight, x_m, y_m, sigma_m = distribution.prior.unbind(2)
+        headroom = _headroom(distribution.prior[:, PHASES - 1 :: PHASES], lasts, queries.layout)
+        weight = (weight.unflatten(1, (-1, PHASES)) * headroom[..., None, None]).flatten(1, 2)
+    (a, b), (c, d) = (queries.to_local / CELL_M).permute(1, 2, 0)[..., None, None]
+    x, y = inside.T[..., None, None]
+    prior = torch.stack([weight, x + a * x_m + c * y_m, y + b * x_m + d * y_m, sigma_m / CELL_M], 2)
+    return TensorField(cell.long(), prior, factor, flow, to_grid, radius_m / CELL_M, opens)
+
+
+def _headroom(prior: Tensor, factor: Tensor, layout: Tensor) -> Tensor:
+    """How many times the factor may lift a tail of the prior, against its bulk (n, steps).
+
+    Drawing cuts off the prior's tails and then normalises, so larger weights only keep more tail.
+    """
+    weight, at = (
+        prior[:, :, 0],
+        node_coordinates(layout, prior[:, :, 1:3].transpose(1, 2).flatten(2)),
+    )
+    column, row = at.round().long().clamp(0, NODES - 1).unbind(1)
+    bulk = (weight * factor.gather(2, (row * NODES + column).view_as(weight))).sum(dim=2)
+    return (factor.amax(dim=2) / bulk).clamp(max=_MOST_HEADROOM)
 
 
 def gaussian_field(
@@ -86,6 +111,7 @@ def gaussian_field(
         torch.from_numpy(cell).long(),
         torch.from_numpy(prior).float(),
         torch.zeros(len(cell), STEPS, 0),
+        torch.zeros(len(cell), 3, 1, 0),
         torch.zeros(len(cell), 2, 3),
         torch.from_numpy(radius_m / CELL_M).float(),
         torch.zeros(len(cell), 0),

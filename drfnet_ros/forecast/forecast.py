@@ -10,16 +10,12 @@ from drfnet_ros.errors import DrfnetError
 from drfnet_ros.forecast import lattice
 from drfnet_ros.forecast.fields import TensorField
 from drfnet_ros.forecast.grid import Grid, Patches, Window
-from drfnet_ros.forecast.workers import share_out
+from drfnet_ros.forecast.occupancy import OCCUPANCY_CUT, HostOccupancy, Occupancy
 from drfnet_ros.model.config import HORIZONS_S, STEPS
 from drfnet_ros.scene.motion import Motion
 from drfnet_ros.scene.state import Snapshot
 
-# Tails are cut where a cell's mass falls below these: under the score's floor of 1e-6, and, once
-# spread over a body, under the forecast message's 1e-5.
-POSITION_CUT = 1e-7
-OCCUPANCY_CUT = 2e-6
-_GROUP = 4
+POSITION_CUT = 1e-7  # tails are cut where a cell's mass is well under the score's floor
 
 
 class Forecast:
@@ -69,7 +65,7 @@ class Forecast:
         one = lattice.Field(*[part[who : who + 1] for part in field])
         wanted = np.array(steps, np.int64)
         boxes = lattice.boxes(one, POSITION_CUT)[0, wanted]
-        masses = np.zeros(boxes[:, 2] @ boxes[:, 3], np.float32)
+        masses = np.empty(boxes[:, 2] @ boxes[:, 3], np.float32)
         lattice.draw_masses(one, wanted, POSITION_CUT, masses)
         return Patches(boxes, masses)
 
@@ -82,29 +78,16 @@ class Forecast:
             boxes = [lattice.boxes(field, OCCUPANCY_CUT) for field in self._fields]
             everyone = np.concatenate(boxes) if boxes else np.array([0, 0, 1, 1])
             window = Window.covering(everyone, lattice.MAX_BODY_CELLS)
-        return Grid(self.planes(window, range(STEPS)).cpu().numpy(), window.origin_xy_m)
+        return Grid(self.draw(window).values(), window.origin_xy_m)
 
-    def planes(self, window: Window, steps: Sequence[int]) -> torch.Tensor:
-        """The occupancy (steps, rows, columns) at some steps, left on the GPU if made there."""
+    def draw(self, window: Window, steps: Sequence[int] = range(STEPS)) -> Occupancy:
+        """The occupancy at some steps, left on the GPU if it was made there."""
         fields = [field for _, field in self._parts]
-        if any(field.prior.is_cuda for field in fields):
-            from drfnet_ros.forecast.lattice_cuda import draw_bodies
+        if steps and any(field.prior.is_cuda for field in fields):
+            from drfnet_ros.forecast.occupancy_cuda import DeviceOccupancy
 
-            return draw_bodies(fields, steps, OCCUPANCY_CUT, window)
-        out = np.empty((len(steps), window.height, window.width), np.float32)
-        hosted, wanted = self._fields, np.array(steps, np.int64)
-
-        def draw(group: slice) -> None:
-            out[group] = 0
-            for field in hosted:
-                lattice.add_bodies(
-                    field, wanted[group], OCCUPANCY_CUT, window.x, window.y, out[group]
-                )
-
-        # Late steps cost the most, so they go first and the cheap ones fill the gaps.
-        groups = [slice(at, at + _GROUP) for at in reversed(range(0, len(steps), _GROUP))]
-        share_out(draw, groups, self.threads)
-        return torch.from_numpy(out)
+            return DeviceOccupancy(fields, steps, window, self.threads)
+        return HostOccupancy(self._fields if steps else [], steps, window, self.threads)
 
     def only(self, chosen: np.ndarray) -> "Forecast":
         """The forecast with only those drawn whose entry (n,) is True."""

@@ -170,8 +170,9 @@ def draw_bodies(
     with torch.cuda.device(device):
         for field in fields:
             count, steps_in_field, _, components = field.prior.shape
+            parts = field.cell, field.prior, field.factor, field.to_grid, field.radius, field.opens
             _add_bodies[count, len(steps)](
-                *(part.to(device).contiguous() for part in field),
+                *(part.to(device).contiguous() for part in parts),
                 _on_device(tuple(steps), device),
                 log_free,
                 cut,

@@ -23,7 +23,6 @@ from drfnet_ros.scene.semantic_map import SemanticMap
 from drfnet_ros.scene.state import SceneState, Snapshot
 
 _Part = tuple[np.ndarray, TensorField]
-_LEAST_CHUNK = 25  # for fewer, a second thread costs more than it saves
 
 
 class Predictor:
@@ -123,7 +122,7 @@ class Predictor:
         centre_m = snapshot.robot.xy_m if snapshot.robot else np.median(xy_m, axis=0)
         order = np.argsort(np.hypot(*(xy_m - centre_m).T), kind="stable")
         threads = self.threads if self.device.type == "cpu" and self.engine.chunk > 1 else 1
-        threads = max(1, min(threads, len(order) // _LEAST_CHUNK))
+        threads = max(1, min(threads, len(order) // self.engine.least_chunk))
         chunks = np.array_split(
             order, threads * math.ceil(len(order) / threads / self.engine.chunk)
         )

@@ -1,7 +1,6 @@
 """Eight floats at a time, for Numba kernels.
 
-A distribution's rows are a few dozen cells long, and loops that short spend their time in the
-scalar remainder when the compiler vectorises them. LLVM maps these vectors onto whatever the
+LLVM maps these vectors onto whatever the
 processor has, from SSE to NEON. Nothing here checks bounds: callers pad their arrays.
 """
 
@@ -78,13 +77,19 @@ _overload(operator.mul, "fmul")
 _overload(operator.truediv, "fdiv")
 smaller = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 larger = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-over_root = _lanewise(lambda builder, a, b: builder.fdiv(a, _llvm(builder, "sqrt", b), flags=_FAST))
-splat = _lanewise(lambda builder, a, b: a)
-negated_unless_below_zero = _lanewise(
-    lambda builder, a, b: builder.select(
-        builder.fcmp_ordered("<", b, _FLOATS(None)), a, builder.fsub(_FLOATS(None), a)
-    )
+at_least = _lanewise(
+    lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">=", a, b), _FLOATS)
 )
+
+
+@intrinsic
+def splat(typing: Any, number: Any) -> Any:
+    return _VECTOR(number), lambda context, builder, _, v: _widened(context, builder, number, v[0])
+
+
+@intrinsic
+def root(typing: Any, vector: Any) -> Any:
+    return _VECTOR(vector), lambda context, builder, _, values: _llvm(builder, "sqrt", values[0])
 
 
 @intrinsic
@@ -138,8 +143,24 @@ def floor(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def store_indices(typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Into an int32 array, for `pairs`."""
+def exp2(typing: Any, vector: Any) -> Any:
+    """To within 6e-6 of the value, for exponents from -126 to 127."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = _llvm(builder, "floor", values[0])
+        rest, power = builder.fsub(values[0], whole), _FLOATS([0.0135114] * WIDTH)
+        for term in (0.0519909, 0.2415072, 0.6929749, 1.0000052):
+            power = builder.fmul(power, rest, flags=_FAST)
+            power = builder.fadd(power, _FLOATS([term] * WIDTH), flags=_FAST)
+        exponent = builder.shl(builder.fptosi(whole, _INTS), _INTS([23] * WIDTH))
+        return builder.bitcast(builder.add(builder.bitcast(power, _INTS), exponent), _FLOATS)
+
+    return _VECTOR(vector), generate
+
+
+@intrinsic
+def store_whole(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Into an int32 array."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         whole = builder.fptosi(values[2], _INTS)
@@ -152,20 +173,31 @@ def store_indices(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def pairs(typing: Any, array: Any, offset: Any, indices: Any, start: Any) -> Any:
-    """array[offset + i] and array[offset + i + 1], for the eight i from indices[start] on."""
+def interleave(typing: Any, source: Any, start: Any, offsets: Any, target: Any, at: Any) -> Any:
+    """target[at + WIDTH * j + i] = source[start + offsets[i] + j], for int32 offsets."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        both = ir.VectorType(ir.DoubleType(), WIDTH)(ir.Undefined)
-        for lane in range(WIDTH):
-            at = builder.add(values[3], values[3].type(lane))
-            index = builder.load(_address(context, builder, indices, values[2], at, _INT))
-            index = builder.add(builder.zext(index, values[1].type), values[1])
-            pair = _address(context, builder, array, values[0], index, ir.DoubleType())
-            both = builder.insert_element(both, builder.load(pair, align=4), _INT(lane))
-        both = builder.bitcast(both, ir.VectorType(ir.FloatType(), 2 * WIDTH))
-        halves = [_INTS(list(range(first, 2 * WIDTH, 2))) for first in (0, 1)]
-        vectors = [builder.shuffle_vector(both, both, half) for half in halves]
-        return context.make_tuple(builder, signature.return_type, vectors)
+        index, rows = values[1].type, []
+        for i in range(WIDTH):
+            offset = builder.load(_address(context, builder, offsets, values[2], index(i), _INT))
+            first = builder.add(values[1], builder.sext(offset, index))
+            rows.append(
+                builder.load(_address(context, builder, source, values[0], first, _FLOATS), align=4)
+            )
+        for bit in (1, 2, 4):  # swap this bit of the row's number with the lane's
+            rows = [
+                builder.shuffle_vector(
+                    rows[i & ~bit],
+                    rows[i | bit],
+                    _INTS([(j & ~bit | i & bit) + WIDTH * bool(j & bit) for j in range(WIDTH)]),
+                )
+                for i in range(WIDTH)
+            ]
+        for j, row in enumerate(rows):
+            first = builder.add(values[4], index(WIDTH * j))
+            builder.store(
+                row, _address(context, builder, target, values[3], first, _FLOATS), align=4
+            )
+        return context.get_dummy_value()
 
-    return types.UniTuple(_VECTOR, 2)(array, types.intp, indices, types.intp), generate
+    return types.none(source, types.intp, offsets, target, types.intp), generate

@@ -1,9 +1,9 @@
 """Forecasts as messages, and back. The decoders take rclpy's messages and a bag's alike."""
 
 import io
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,17 +17,18 @@ from drfnet_ros.forecast.codes import (
     probabilities,
 )
 from drfnet_ros.forecast.grid import MAX_WINDOW_CELLS, Grid, Patches, Window
+from drfnet_ros.forecast.occupancy import Occupancy, Piece
 from drfnet_ros.forecast.workers import share_out
 from drfnet_ros.formats import wire
 from drfnet_ros.formats.wire import Message, make
 from drfnet_ros.model.config import CELL_M, HORIZONS_S, STEPS
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
     from drfnet_ros.forecast.forecast import Forecast
 
 _HORIZONS_S = HORIZONS_S.astype(np.float32)
+# Little repeats but the runs of zeros, so a search for more would take a third longer for nothing.
+_RUNS_ONLY = zstandard.ZstdCompressionParameters.from_level(1, hash_log=6, min_match=7)
 
 
 @dataclass(frozen=True)
@@ -58,15 +59,13 @@ class MessageStream:
         return None
 
 
-def _pack(values: "Tensor | np.ndarray", floor: float, threads: int = 1) -> np.ndarray:
+def _pack(pieces: Sequence[Piece], threads: int = 1) -> np.ndarray:
     """Neighbouring cells are alike, so their differences compress far better than the codes."""
-    differences, count = code_differences(values, floor), math.prod(values.shape)
-    size = -(-count // (1 if threads == 1 else 2 * threads))
-    parts = [slice(start, start + size) for start in range(0, count, size)]
-    # The last parts, the far horizons, take longest.
-    frames = share_out(
-        lambda part: zstandard.compress(differences(part).data, 1), parts[::-1], threads
-    )
+
+    def compress(piece: Piece) -> bytes:
+        return zstandard.ZstdCompressor(compression_params=_RUNS_ONLY).compress(piece().data)
+
+    frames = share_out(compress, pieces[::-1], threads)  # the far horizons take longest
     return np.frombuffer(b"".join(frames[::-1]), np.uint8)
 
 
@@ -100,8 +99,9 @@ def grid_message(values: np.ndarray, window: Window, header: Message, z_m: float
 
 
 def forecast_message(
-    forecast: "Forecast", planes: "Tensor", window: Window, header: Message, z_m: float = 0.0
+    forecast: "Forecast", occupancy: Occupancy, header: Message, z_m: float = 0.0
 ) -> Message:
+    window = occupancy.window
     return make(
         wire.OCCUPANCY_FORECAST,
         header=header,
@@ -111,7 +111,7 @@ def forecast_message(
         fallback_count=int(forecast.fallback.sum()),
         outside_count=int((~window.holds(forecast.xy_m)).sum()),
         floor=OCCUPANCY_FLOOR,
-        data=_pack(planes, OCCUPANCY_FLOOR, forecast.threads),
+        data=_pack(occupancy.pieces(), forecast.threads),
     )
 
 
@@ -126,13 +126,14 @@ def decode_forecast(message: Message) -> Grid:
 def pedestrians_message(forecast: "Forecast", header: Message) -> Message:
     def one(place: int) -> Message:
         patches, (x_m, y_m) = forecast.patches(forecast.ids[place]), forecast.xy_m[place]
+        one_row = patches.masses[None, :, None], np.array([[0, len(patches.masses)]])
         return make(
             "drfnet_ros/PedestrianForecast",
             id=forecast.ids[place],
             fallback=bool(forecast.fallback[place]),
             position=make("geometry_msgs/Point", x=x_m, y=y_m),
             boxes=patches.boxes.astype(np.int32).ravel(),
-            data=_pack(patches.masses, POSITION_FLOOR),
+            data=_pack([partial(code_differences, *one_row, 1, POSITION_FLOOR)]),
         )
 
     return make(

@@ -3,12 +3,11 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-import torch
-
 from drfnet_ros.forecast.codes import to_percent
 from drfnet_ros.forecast.costmap import to_costs
 from drfnet_ros.forecast.forecast import Forecast
 from drfnet_ros.forecast.grid import Window
+from drfnet_ros.forecast.occupancy import Occupancy
 from drfnet_ros.formats.forecast_messages import forecast_message, grid_message
 from drfnet_ros.formats.wire import Message
 from drfnet_ros.model.config import STEP_S, STEPS
@@ -48,27 +47,25 @@ class GridOutputs:
         steps = (
             range(STEPS) if whole or FORECAST in wanted else sorted(set().union(*spans.values()))
         )
-        window = self.window(forecast)
-        rows = {name: slice(steps.index(s[0]), steps.index(s[-1]) + 1) for name, s in spans.items()}
-        planes = forecast.planes(window, steps) if steps else torch.zeros(0)
-        return Drawn(forecast, window, planes, rows, FORECAST in wanted)
+        return Drawn(
+            forecast, forecast.draw(self.window(forecast), steps), spans, FORECAST in wanted
+        )
 
 
 @dataclass(frozen=True)
 class Drawn:
     forecast: Forecast
-    window: Window
-    planes: torch.Tensor
-    rows: dict[str, slice]
+    occupancy: Occupancy
+    spans: dict[str, range]
     with_forecast: bool
 
     def messages(self, header: Message) -> Iterator[tuple[str, Message]]:
         """By name, the quickest first."""
-        robot = self.forecast.snapshot.robot
+        robot, window = self.forecast.snapshot.robot, self.occupancy.window
         z_m = robot.z_m if robot else 0.0
-        for name, rows in self.rows.items():
-            peak = self.planes[rows].amax(dim=0).cpu().numpy()
-            values = to_costs(peak, self.window, robot) if name == COSTMAP else to_percent(peak)
-            yield name, grid_message(values, self.window, header, z_m)
+        for name, span in self.spans.items():
+            peak = self.occupancy.peak(span)
+            values = to_costs(peak, window, robot) if name == COSTMAP else to_percent(peak)
+            yield name, grid_message(values, window, header, z_m)
         if self.with_forecast:
-            yield FORECAST, forecast_message(self.forecast, self.planes, self.window, header, z_m)
+            yield FORECAST, forecast_message(self.forecast, self.occupancy, header, z_m)

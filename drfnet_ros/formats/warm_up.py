@@ -19,7 +19,9 @@ def warm_up(predictor: Predictor, grids: GridOutputs, with_paths: bool = True) -
     raw = wire.encode(objects_message(Objects(0, ["a"], ["pedestrian"], [(0, 0)]), "map", 0))
     state.observe(read_report(raw, wire.TRACKED_OBJECTS).objects(np.eye(4)))
     forecast, header = predictor.forecast(state.snapshot()), wire.header(0, "map")
-    for _, message in grids.draw(forecast, (OCCUPANCY, FORECAST)).messages(header):
+    drawn = grids.draw(forecast, (OCCUPANCY, FORECAST))
+    drawn.occupancy.values()
+    for _, message in drawn.messages(header):
         wire.encode(message)
     wire.encode(pedestrians_message(forecast, header))
     if with_paths:

@@ -11,9 +11,9 @@ from safetensors.torch import save
 
 from drfnet_ros.errors import DrfnetError
 from drfnet_ros.model.config import ModelConfig
-from drfnet_ros.model.network import Network, build_network
+from drfnet_ros.model.network import Network, RealtimeNet, build_network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = {
     name: Path(__file__).parent / "weights" / f"{name}.safetensors" for name in ("realtime", "open")
 }
@@ -55,21 +55,35 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     write_atomically(path, checkpoint.network.state_dict(), notes)
 
 
+def _from_version_1(tensors: dict[str, torch.Tensor], network: Network) -> dict[str, torch.Tensor]:
+    """Inputs that version 1 lacks get weights of zero, so it forecasts as it always did."""
+    if not isinstance(network, RealtimeNet):
+        return tensors
+    name, track_features = "track.0.weight", 61
+    old, new = tensors[name], network.state_dict()[name]
+    unused = old.new_zeros(len(old), new.shape[1] - old.shape[1])
+    return tensors | {
+        name: torch.cat([old[:, :track_features], unused, old[:, track_features:]], 1)
+    }
+
+
 def load_checkpoint(weights: str | Path) -> Checkpoint:
     """Load trained weights, by a shipped name or a path."""
     path = SHIPPED.get(str(weights), Path(weights).expanduser())
     tensors, notes = read_tensors(path)
     if "format_version" not in notes:
         raise DrfnetError(f"{path} holds no drfnet_ros weights: it has no format version")
-    if notes["format_version"] != str(FORMAT_VERSION):
+    if notes["format_version"] not in ("1", str(FORMAT_VERSION)):
         raise DrfnetError(
             f"{path} has format version {notes['format_version']}, and this release reads"
-            f" {FORMAT_VERSION}: upgrade drfnet_ros"
+            f" up to {FORMAT_VERSION}: upgrade drfnet_ros"
         )
     try:
         fields = json.loads(notes["config"])
         fields = {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
         network = build_network(ModelConfig(**fields))
+        if notes["format_version"] == "1":
+            tensors = _from_version_1(tensors, network)
         network.load_state_dict(tensors)
         checkpoint = Checkpoint(network.eval(), notes["licence"], int(notes["trained_samples"]))
     except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:

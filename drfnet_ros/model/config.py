@@ -8,6 +8,7 @@ from drfnet_ros.errors import DrfnetError
 
 STEPS = 50
 STEP_S = 0.2
+PHASES = 5  # steps in a second
 CELL_M = 0.5
 HORIZONS_S = np.round(STEP_S * np.arange(1, STEPS + 1), 6)
 

@@ -1,7 +1,7 @@
 """What a network returns, in each pedestrian's own frame.
 
-Each kind gives `cell_mass(layout, steps, centre_m)`: the mass (n, k) in 0.5 m cells centred at
-(n, k, 2), for the k steps listed. That is the score itself, so training needs to draw no grid.
+Each kind gives `cell_mass(layout, centre_m)`: the mass (n, k) in 0.5 m cells centred at
+(n, k, 2), for its k steps. That is the score itself, so training needs to draw no grid.
 """
 
 import math
@@ -11,29 +11,29 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from drfnet_ros.model.config import CELL_M
-from drfnet_ros.raster.frame import node_positions
+from drfnet_ros.model.config import CELL_M, PHASES
+from drfnet_ros.raster.frame import NODES, node_positions
 
-POTENTIAL_RANGE = (-16.0, 6.0)  # in bits: exp2 takes half the time of exp
+POTENTIAL_RANGE = (-16.0, 6.0)  # in bits
 _BEADS = 21
 
 
 class Modulated(NamedTuple):
-    """Mass in proportion to a `MotionPrior` times a factor, given at the grid's nodes."""
+    """Mass in proportion to a `MotionPrior` times a factor (n, steps, NODES * NODES)."""
 
     prior: Tensor
     factor: Tensor
 
-    def cell_mass(self, layout: Tensor, steps: Tensor, centre_m: Tensor) -> Tensor:
-        chosen = Modulated(*(part.index_select(1, steps) for part in self))
-        weight, mean_m, sigma_m = chosen.prior.transpose(2, 3).split([1, 2, 1], dim=-1)
+    def cell_mass(self, layout: Tensor, centre_m: Tensor) -> Tensor:
+        weight, mean_m, sigma_m = self.prior.transpose(2, 3).split([1, 2, 1], dim=-1)
         centre_m, half_m = centre_m[:, :, None], CELL_M / 2
         gap_m = (centre_m - mean_m).abs()
         sides = _cdf((half_m - gap_m) / sigma_m) - _cdf((-half_m - gap_m) / sigma_m)
         prior = (weight * sides[..., :1] * sides[..., 1:]).sum(dim=(2, 3))
 
         # The factor is read at cell centres, which scatter evenly around the true position.
-        factor, blurred_m = chosen.factor, torch.sqrt(sigma_m**2 + CELL_M**2 / 12)
+        factor = self.factor.unflatten(2, (NODES, NODES))
+        blurred_m = torch.sqrt(sigma_m**2 + CELL_M**2 / 12)
         x_m, y_m = (nodes[:, None, None] for nodes in node_positions(layout))
         columns = _mean_hats(x_m, mean_m[..., :1], blurred_m)
         rows = _mean_hats(y_m, mean_m[..., 1:], blurred_m)
@@ -42,16 +42,39 @@ class Modulated(NamedTuple):
         return prior * here.sum(dim=(2, 3)) / total
 
 
+class Flowing(NamedTuple):
+    """A `Modulated` whose factor is still folded up, as (n, [target, gap, kept], seconds, nodes).
+
+    Within a second, each step keeps the same share of the potential's gap to its target. The
+    potential after k steps is then target + gap * kept^k, in bits.
+    """
+
+    prior: Tensor
+    flow: Tensor
+
+    def factor(self, phase: Tensor | None = None) -> Tensor:
+        """At every step, or at one phase (1,) of each second."""
+        target, gap, kept = self.flow[:, :, :, None].unbind(1)
+        taken = torch.arange(PHASES, device=kept.device) if phase is None else phase
+        return from_bits(target + gap * (kept.log() * (taken[:, None] + 1)).exp()).flatten(1, 2)
+
+    def last_factors(self) -> Tensor:
+        """At the last step of each second."""
+        return from_bits(self.flow[:, 0] + self.flow[:, 1] * kept_all_second(self.flow[:, 2]))
+
+    def cell_mass(self, layout: Tensor, centre_m: Tensor) -> Tensor:
+        return Modulated(self.prior, self.factor()).cell_mass(layout, centre_m)
+
+
 class Mixture(NamedTuple):
     """The output of a `MixtureHead`."""
 
     parameters: Tensor
 
-    def cell_mass(self, layout: Tensor, steps: Tensor, centre_m: Tensor) -> Tensor:
+    def cell_mass(self, layout: Tensor, centre_m: Tensor) -> Tensor:
         """Integrated with nine points, as in the paper."""
-        chosen = self.parameters.index_select(1, steps)[..., None, None]
-        weight, x_m, y_m, sigma_x, sigma_y, rho = chosen.unbind(2)
-        thirds_m = torch.linspace(-CELL_M / 3, CELL_M / 3, 3, device=steps.device)
+        weight, x_m, y_m, sigma_x, sigma_y, rho = self.parameters[..., None, None].unbind(2)
+        thirds_m = torch.linspace(-CELL_M / 3, CELL_M / 3, 3, device=layout.device)
         at_x, at_y = centre_m[:, :, None, None, None].unbind(-1)
         u, v = (at_x + thirds_m - x_m) / sigma_x, (at_y + thirds_m[:, None] - y_m) / sigma_y
         free = 1 - rho**2
@@ -86,8 +109,8 @@ class Categorical(NamedTuple):
     def masses(self) -> Tensor:
         return self.potential.float().flatten(2).softmax(dim=2).view_as(self.potential)
 
-    def cell_mass(self, layout: Tensor, steps: Tensor, centre_m: Tensor) -> Tensor:
-        masses = self._replace(potential=self.potential.index_select(1, steps)).masses()
+    def cell_mass(self, layout: Tensor, centre_m: Tensor) -> Tensor:
+        masses = self.masses()
         rows, columns = masses.shape[2:]
         row = ((self.ahead_m - centre_m[..., 0]) / CELL_M).floor().long()
         column = ((self.aside_m - centre_m[..., 1]) / CELL_M).floor().long()
@@ -96,7 +119,15 @@ class Categorical(NamedTuple):
         return masses.flatten(2).gather(2, index[..., None])[..., 0] * inside
 
 
-Distribution = Modulated | Mixture | Categorical
+Distribution = Modulated | Flowing | Mixture | Categorical
+
+
+def from_bits(potential: Tensor) -> Tensor:
+    return (potential * math.log(2)).exp()  # ONNX has no quick exp2
+
+
+def kept_all_second(kept: Tensor) -> Tensor:
+    return math.prod([kept] * (PHASES - 1), start=kept)  # many times quicker than pow
 
 
 def _cdf(z: Tensor) -> Tensor:
@@ -114,7 +145,9 @@ def _mean_hats(nodes: Tensor, mean: Tensor, sigma: Tensor) -> Tensor:
 
     Split that way, it keeps its precision far out in the tails.
     """
-    z = -((mean - nodes).abs() / sigma).clamp(max=8)
-    excess = sigma * (z * _cdf(z) + torch.exp(-z * z / 2) / math.sqrt(2 * math.pi))
+    gap = (mean - nodes).abs()
+    # The gradients through z cancel exactly, and following them takes a fifth of a training step.
+    z = (gap / sigma).detach().clamp(max=8)
+    excess = sigma * (torch.exp(-z * z / 2) / math.sqrt(2 * math.pi)) - gap * _cdf(-z)
     slopes = functional.pad(excess.diff() / nodes.diff(), (1, 1))
     return (_hats(nodes, mean) + slopes.diff()).clamp(min=0)

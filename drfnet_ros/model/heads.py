@@ -1,42 +1,44 @@
-"""The grid heads. Each turns the scene embedding F into log potentials (n, steps, y, x)."""
+"""The grid heads. Each turns the scene embedding F into log potentials (n, steps, y, x).
+
+A `phase` (1,) asks for just that one of each second's steps, which is all that training scores.
+"""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
-from drfnet_ros.model.config import STEPS, ModelConfig
-from drfnet_ros.model.distributions import POTENTIAL_RANGE
-from drfnet_ros.model.motion_prior import Curves
+from drfnet_ros.model.config import PHASES, STEPS, ModelConfig
+from drfnet_ros.model.distributions import POTENTIAL_RANGE, kept_all_second
+from drfnet_ros.model.motion_prior import Curves, at_phase
 from drfnet_ros.model.resnet import conv_norm
 
-# (step, previous potential, where to put the result) -> previous + residual_step(previous, F)
-Advance = Callable[[int, Tensor, Tensor | None], Tensor]
-_STAGES = 10
+# (step, previous potential) -> previous + residual_step(previous, F)
+Advance = Callable[[int, Tensor], Tensor]
 
 
 class GatedResiduals(nn.Module):
     """The real-time residual: sigmoid(a·F) (b·F - previous potential), cell by cell.
 
     The weights a and b are predicted for each pedestrian and each second ahead. All the work on F
-    is then one matrix product, and a step is one pass over the grid.
+    is then one matrix product.
     """
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.curves = Curves(config.hidden, 0.05 * torch.randn(2 * config.features))
 
+    def drives(self, state: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        """a·F and b·F for each second, as (n, seconds, y, x)."""
+        weights, flat = self.curves(state)[:, PHASES - 1 :: PHASES], features.flatten(2)
+        a, b = weights.unflatten(2, (2, -1)).unbind(2)
+        both = (torch.cat([a, 3 * b], dim=1) @ flat).unflatten(2, features.shape[2:])
+        return both[:, : a.shape[1]], both[:, a.shape[1] :].clamp(*POTENTIAL_RANGE)
+
     def forward(self, state: Tensor, features: Tensor) -> Advance:
-        span = STEPS // _STAGES
-        weights = self.curves(state)[:, span - 1 :: span].unflatten(2, (2, -1)).flatten(1, 2)
-        drives = (weights @ features.flatten(2)).view(-1, _STAGES, 2, *features.shape[2:])
-        gates = drives[:, :, 0].sigmoid().unbind(1)
-        targets = (3 * drives[:, :, 1]).clamp_(*POTENTIAL_RANGE).unbind(1)
-
-        def advance(step: int, previous: Tensor, out: Tensor | None) -> Tensor:
-            return torch.lerp(previous, targets[step // span], gates[step // span], out=out)
-
-        return advance
+        logits, targets = self.drives(state, features)
+        gates, aims = logits.sigmoid().unbind(1), targets.unbind(1)
+        return lambda step, previous: previous.lerp(aims[step // PHASES], gates[step // PHASES])
 
 
 class ConvolutionalResiduals(nn.Module):
@@ -61,15 +63,11 @@ class ConvolutionalResiduals(nn.Module):
         )
 
     def forward(self, state: Tensor, features: Tensor) -> Advance:
-        def advance(step: int, previous: Tensor, out: Tensor | None) -> Tensor:
+        def advance(step: int, previous: Tensor) -> Tensor:
             mixed = (self.encoders[step](previous[:, None]) + features).relu()
-            return torch.add(previous, self.decoders[step](mixed)[:, 0], out=out)
+            return previous + self.decoders[step](mixed)[:, 0]
 
         return advance
-
-
-def _residuals(config: ModelConfig) -> nn.Module:
-    return (GatedResiduals if config.backbone == "pyramid" else ConvolutionalResiduals)(config)
 
 
 class DiscreteResidualFlow(nn.Module):
@@ -77,19 +75,32 @@ class DiscreteResidualFlow(nn.Module):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.residuals = _residuals(config)
+        self.residuals = ConvolutionalResiduals(config)
 
-    def forward(self, state: Tensor, features: Tensor, start: Tensor) -> Tensor:
+    def forward(
+        self, state: Tensor, features: Tensor, start: Tensor, phase: Tensor | None = None
+    ) -> Tensor:
         advance, potentials = self.residuals(state, features), [start]
-        # Autograd cannot follow writes into a buffer, which save a third of the time otherwise.
-        out = (
-            None
-            if torch.is_grad_enabled()
-            else start.new_empty(len(start), STEPS, *start.shape[1:])
-        )
-        for step, into in enumerate([None] * STEPS if out is None else out.unbind(1)):
-            potentials.append(advance(step, potentials[-1], into))
-        return torch.stack(potentials[1:], dim=1) if out is None else out
+        for step in range(STEPS):
+            potentials.append(advance(step, potentials[-1]))
+        return at_phase(torch.stack(potentials[1:], dim=1), phase)
+
+
+class GatedFlow(nn.Module):
+    """The same flow with `GatedResiduals`, from a flat start, a second at a time: see `Flowing`."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.residuals = GatedResiduals(config)
+
+    def forward(self, state: Tensor, features: Tensor) -> Tensor:
+        logits, targets = (part.flatten(2) for part in self.residuals.drives(state, features))
+        kept = (-logits.clamp(max=12)).sigmoid()  # beyond that, its powers are denormal
+        gaps, previous = [], torch.zeros_like(kept[:, 0])
+        for target, left in zip(targets.unbind(1), kept_all_second(kept).unbind(1), strict=True):
+            gaps.append(previous - target)
+            previous = target + left * gaps[-1]
+        return torch.stack([targets, torch.stack(gaps, dim=1), kept], dim=1)
 
 
 class FullyConvolutional(nn.Module):
@@ -99,8 +110,10 @@ class FullyConvolutional(nn.Module):
         super().__init__()
         self.logits = nn.Conv2d(config.features, STEPS, 1)
 
-    def forward(self, state: Tensor, features: Tensor, start: Tensor) -> Tensor:
-        return self.logits(features).contiguous()
+    def forward(
+        self, state: Tensor, features: Tensor, start: Tensor, phase: Tensor | None = None
+    ) -> Tensor:
+        return at_phase(self.logits(features).contiguous(), phase)
 
 
 class DiscreteResidualRefinement(FullyConvolutional):
@@ -108,13 +121,16 @@ class DiscreteResidualRefinement(FullyConvolutional):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
-        self.residuals = _residuals(config)
+        gated = config.backbone == "pyramid"
+        self.residuals = (GatedResiduals if gated else ConvolutionalResiduals)(config)
 
-    def forward(self, state: Tensor, features: Tensor, start: Tensor) -> Tensor:
+    def forward(
+        self, state: Tensor, features: Tensor, start: Tensor, phase: Tensor | None = None
+    ) -> Tensor:
         advance, potentials = self.residuals(state, features), [start]
         for step, independent in enumerate(super().forward(state, features, start).unbind(1)):
-            potentials.append(independent + advance(step, potentials[-1], None) - potentials[-1])
-        return torch.stack(potentials[1:], dim=1)
+            potentials.append(independent + advance(step, potentials[-1]) - potentials[-1])
+        return at_phase(torch.stack(potentials[1:], dim=1), phase)
 
 
 class ConvLstm(nn.Module):
@@ -126,7 +142,9 @@ class ConvLstm(nn.Module):
         self.first_cell = nn.Parameter(torch.zeros(config.features, 1, 1))
         self.logits = nn.Conv2d(config.features, 1, 1)
 
-    def forward(self, state: Tensor, features: Tensor, start: Tensor) -> Tensor:
+    def forward(
+        self, state: Tensor, features: Tensor, start: Tensor, phase: Tensor | None = None
+    ) -> Tensor:
         hidden, cell, potentials = features, self.first_cell[None], [start[:, None]]
         for _ in range(STEPS):
             # Scaled to a peak of 1: a cell's own mass is too small an input to learn from.
@@ -135,7 +153,7 @@ class ConvLstm(nn.Module):
             cell = (keep + 2).sigmoid() * cell + enter.sigmoid() * new.tanh()
             hidden = show.sigmoid() * cell.tanh()
             potentials.append(5 * self.logits(hidden))
-        return torch.cat(potentials[1:], dim=1)
+        return at_phase(torch.cat(potentials[1:], dim=1), phase)
 
 
 GRID_HEADS: dict[str, Callable[[ModelConfig], nn.Module]] = {

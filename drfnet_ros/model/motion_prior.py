@@ -4,10 +4,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from drfnet_ros.model.config import HORIZONS_S
+from drfnet_ros.model.config import HORIZONS_S, PHASES
 
 _KNOTS_S = (0.2, 0.6, 1.2, 2.2, 3.6, 5.4, 7.6, 10.0)
 _LEAST_SIGMA_M = 0.05  # nine points cannot integrate anything narrower over a cell
+
+
+def at_phase(values: Tensor, phase: Tensor | None) -> Tensor:
+    """Of values (n, steps, ...), those at one phase (1,) of each second; without one, all."""
+    if phase is None:
+        return values
+    return values.unflatten(1, (-1, PHASES)).index_select(2, phase).flatten(1, 2)
 
 
 class Curves(nn.Module):
@@ -23,11 +30,11 @@ class Curves(nn.Module):
             self.knots.weight *= 0.1
             self.knots.bias.copy_(initial.repeat(len(_KNOTS_S)))
         blend = np.stack([np.interp(HORIZONS_S, _KNOTS_S, k) for k in np.eye(len(_KNOTS_S))], 1)
-        self.register_buffer("blend", torch.from_numpy(blend).float(), persistent=False)
-        self.register_buffer("horizons_s", torch.tensor(HORIZONS_S).float()[:, None], False)
+        self.register_buffer("blend", torch.from_numpy(blend).float()[None], persistent=False)
+        self.register_buffer("horizons_s", torch.tensor(HORIZONS_S).float()[None, :, None], False)
 
-    def forward(self, state: Tensor) -> Tensor:
-        return self.blend @ self.knots(state).unflatten(1, (len(_KNOTS_S), -1))
+    def forward(self, state: Tensor, phase: Tensor | None = None) -> Tensor:
+        return at_phase(self.blend, phase) @ self.knots(state).unflatten(1, (len(_KNOTS_S), -1))
 
 
 class MotionPrior(nn.Module):
@@ -48,10 +55,11 @@ class MotionPrior(nn.Module):
             hidden, torch.cat([zero, zero, 0.1 * torch.randn(count), width, pace, *[zero] * extra])
         )
 
-    def forward(self, state: Tensor, velocity_mps: Tensor) -> Tensor:
-        logit, x, y, width, pace, *extra = self.curves(state).split(self.count, dim=2)
+    def forward(self, state: Tensor, velocity_mps: Tensor, phase: Tensor | None = None) -> Tensor:
+        curves = self.curves(state, phase).unflatten(2, (-1, self.count))
+        logit, x, y, width, pace, *extra = curves.unbind(2)
         vx, vy = velocity_mps[:, None, None].unbind(-1)
-        horizons_s = self.curves.horizons_s
+        horizons_s = at_phase(self.curves.horizons_s, phase)
         # Fine steering for the narrow components, coarse for the wide.
         spread = torch.exp(width.clamp(-6, 3))
         steering = 0.1 + 0.5 * spread.clamp(max=2)
@@ -73,8 +81,10 @@ class MixtureHead(MotionPrior):
     def __init__(self, hidden: int, count: int) -> None:
         super().__init__(hidden, count, extra=2)
 
-    def forward(self, state: Tensor, velocity_mps: Tensor) -> Tensor:
-        weight, x_m, y_m, sigma_m, stretch, tilt = super().forward(state, velocity_mps).unbind(2)
+    def forward(self, state: Tensor, velocity_mps: Tensor, phase: Tensor | None = None) -> Tensor:
+        weight, x_m, y_m, sigma_m, stretch, tilt = (
+            super().forward(state, velocity_mps, phase).unbind(2)
+        )
         ratio = torch.exp(torch.tanh(stretch))
         sigmas_m = sigma_m * ratio + _LEAST_SIGMA_M, sigma_m / ratio + _LEAST_SIGMA_M
         return torch.stack([weight, x_m, y_m, *sigmas_m, 0.9 * torch.tanh(tilt)], dim=2)

@@ -9,15 +9,17 @@ from drfnet_ros.model.distributions import (
     POTENTIAL_RANGE,
     Categorical,
     Distribution,
+    Flowing,
     Mixture,
     Modulated,
+    from_bits,
 )
-from drfnet_ros.model.heads import GRID_HEADS
+from drfnet_ros.model.heads import GRID_HEADS, GatedFlow
 from drfnet_ros.model.motion_prior import MixtureHead, MotionPrior
 from drfnet_ros.model.pyramid import Pyramid
 from drfnet_ros.model.resnet import ResNetPyramid
 from drfnet_ros.raster.frame import TRACK_FEATURES
-from drfnet_ros.raster.view import CHANNEL_GROUPS, CHANNELS, NEIGHBOUR_FEATURES, View
+from drfnet_ros.raster.view import CHANNEL_GROUPS, CHANNELS, DIRECTIONS, NEIGHBOUR_FEATURES, View
 
 _SOCIAL = 32
 
@@ -33,7 +35,9 @@ class Network(nn.Module):
         super().__init__()
         self.config = config
         self.has_grid = config.head in GRID_HEADS
-        if self.has_grid:
+        if (config.backbone, config.head) == ("pyramid", "drf"):
+            self.head: nn.Module = GatedFlow(config)
+        elif self.has_grid:
             self.head = GRID_HEADS[config.head](config)
         else:
             self.head = MixtureHead(config.hidden, MIXTURE_HEADS[config.head])
@@ -45,29 +49,35 @@ class RealtimeNet(Network):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
         self.social = _mlp(NEIGHBOUR_FEATURES, 2 * _SOCIAL, _SOCIAL + 1)
-        self.track = _mlp(TRACK_FEATURES + _SOCIAL, config.hidden, config.hidden)
+        self.track = _mlp(TRACK_FEATURES + DIRECTIONS + _SOCIAL, config.hidden, config.hidden)
         self.pyramid = Pyramid(config)
         self.fuse = _mlp(config.hidden + config.context, config.hidden, config.hidden)
         if self.has_grid:
             self.prior = MotionPrior(config.hidden, config.components)
 
-    def forward(self, view: View, context_kept: Tensor | None = None) -> Distribution:
-        """`context_kept` is a dropout mask, drawn with the batch so that a run can repeat."""
-        raster, track, neighbours = self._blinded(view)
+    def forward(
+        self, view: View, context_kept: Tensor | None = None, phase: Tensor | None = None
+    ) -> Distribution:
+        """`context_kept` is a dropout mask, drawn with the batch so that a run can repeat.
+
+        A `phase` (1,) asks for just that one of each second's steps.
+        """
+        raster, track, neighbours, directions = self._blinded(view)
         # Only the scene is read in half precision: a velocity needs every bit.
         with torch.autocast(raster.device.type, enabled=False):
-            state = self.track(torch.cat([track, self._companions(neighbours)], dim=1))
+            state = self.track(torch.cat([track, directions, self._companions(neighbours)], dim=1))
         features, context = (part.float() for part in self.pyramid(raster, state))
         with torch.autocast(raster.device.type, enabled=False):
             context = context if context_kept is None else context * context_kept
             state = functional.silu(state + self.fuse(torch.cat([state, context], dim=1)))
             if not self.has_grid:
-                return Mixture(self.head(state, track[:, :2]))
-            flat = features.new_zeros(len(features), *features.shape[2:])
-            potential = self.head(state, features, flat)
-            if self.config.head != "drf":  # the flow stays in range by itself
-                potential = potential.clamp(*POTENTIAL_RANGE)
-            return Modulated(self.prior(state, track[:, :2]), potential.exp2_())
+                return Mixture(self.head(state, track[:, :2], phase))
+            prior = self.prior(state, track[:, :2], phase)
+            if isinstance(self.head, GatedFlow):
+                flowing = Flowing(prior, self.head(state, features))
+                return flowing if phase is None else Modulated(prior, flowing.factor(phase))
+            potential = self.head(state, features, torch.zeros_like(features[:, 0]), phase)
+            return Modulated(prior, from_bits(potential.clamp(*POTENTIAL_RANGE).flatten(2)))
 
     def _companions(self, neighbours: Tensor) -> Tensor:
         """A weighted mean of the neighbours, which stays in range however dense the crowd."""
@@ -93,7 +103,9 @@ class PaperNet(Network):
         if not self.has_grid:
             self.summary = _mlp(2 * config.features, config.hidden, config.hidden)
 
-    def forward(self, view: View, context_kept: Tensor | None = None) -> Distribution:
+    def forward(
+        self, view: View, context_kept: Tensor | None = None, phase: Tensor | None = None
+    ) -> Distribution:
         features = self.backbone(view.raster)
         count, _, rows, columns = features.shape
         _, ahead_m, aside_m = self.config.reach_m
@@ -102,11 +114,11 @@ class PaperNet(Network):
             own = features[:, :, round(ahead_m / CELL_M), columns // 2]
             state = functional.silu(self.summary(torch.cat([own, pooled], dim=1))).float()
             with torch.autocast(state.device.type, enabled=False):
-                return Mixture(self.head(state, state.new_zeros(count, 2)))
+                return Mixture(self.head(state, state.new_zeros(count, 2), phase))
         x_m = ahead_m - CELL_M * (torch.arange(rows, device=features.device) + 0.5)
         y_m = aside_m - CELL_M * (torch.arange(columns, device=features.device) + 0.5)
         start = -2 * torch.log1p(x_m[:, None] ** 2 + y_m**2).expand(count, -1, -1)
-        return Categorical(self.head(pooled, features, start), ahead_m, aside_m)
+        return Categorical(self.head(pooled, features, start, phase), ahead_m, aside_m)
 
 
 def build_network(config: ModelConfig) -> Network:

@@ -32,10 +32,8 @@ class Pyramid(nn.Module):
     def forward(self, raster: Tensor, track: Tensor) -> tuple[Tensor, Tensor]:
         # The same scene means one thing to a runner and another to someone standing.
         biases = self.condition(track)[..., None, None].split(self.widths, dim=1)
-        # A 1 x 1 convolution, written so that it also turns planes into the channels-last order.
-        weight = self.stem.weight.T.expand(len(raster), -1, -1)
-        stem = torch.baddbmm(biases[0][:, None, :, 0, 0], raster.flatten(2).transpose(1, 2), weight)
-        levels = [stem.relu_().unflatten(1, raster.shape[2:]).permute(0, 3, 1, 2)]
+        stem = functional.conv2d(raster, self.stem.weight[..., None, None])
+        levels = [stem.add_(biases[0]).relu_()]
         for down, mix, bias in zip(self.downs, self.mixes, biases[1:], strict=True):
             level = down(levels[-1]).add_(bias).relu_()
             levels.append(mix(level).add_(level).relu_())

@@ -14,7 +14,7 @@ from drfnet_ros.scene.motion import LAGS_S, Motion
 NODES = 24
 U_LIMIT = 0.93
 TOP_SPEED_MPS = 8.0
-TRACK_FEATURES = 13 + 4 * len(LAGS_S)
+TRACK_FEATURES = 21 + 4 * len(LAGS_S)
 _SCALE_M = 8.0
 
 
@@ -52,7 +52,9 @@ def node_coordinates(layout: Tensor, xy_m: Tensor) -> Tensor:
     return (u + U_LIMIT) * ((NODES - 1) / (2 * U_LIMIT))
 
 
-def track_features(motion: Motion, yaw_rad: np.ndarray, to_local: np.ndarray) -> np.ndarray:
+def track_features(
+    motion: Motion, yaw_rad: np.ndarray, to_local: np.ndarray, usual_roughness_m: np.ndarray
+) -> np.ndarray:
     """Each pedestrian's own past as numbers: pixels are too coarse to show a walking speed.
 
     The first two are the velocity. Differences are compressed, because a centimetre matters for
@@ -67,6 +69,9 @@ def track_features(motion: Motion, yaw_rad: np.ndarray, to_local: np.ndarray) ->
     mean_velocity = motion.travelled_m @ from_map / np.maximum(window_s, 0.01)[..., None]
     change = (mean_velocity - velocity) * (span_s > 0)[..., None]
     reported = np.nan_to_num(motion.reported_mps[:, None] @ from_map - velocity)
+    # Training mirrors frames, and a turn to the left with them.
+    turned_rad = np.nan_to_num(motion.turned_rad) * np.sign(np.linalg.det(to_local))[:, None]
+    usual_m = np.broadcast_to(usual_roughness_m, (len(speed), 2))
     columns = [
         velocity,
         np.log(speed + 0.01) / 2,
@@ -81,6 +86,10 @@ def track_features(motion: Motion, yaw_rad: np.ndarray, to_local: np.ndarray) ->
         np.nan_to_num(np.log(np.abs(motion.reported_std_m).clip(0.02, 1.0) / 0.1)),
         np.isfinite(motion.reported_std_m),
         _facing(yaw_rad)[:, None] @ from_map,
+        np.arcsinh(turned_rad / 0.05) / 2,
+        (np.log(np.abs(turned_rad) + 0.01) / 3 + 1) * np.isfinite(motion.turned_rad),
+        (np.log(usual_m + 0.003) / 3 + 1) * (usual_m > 0),
+        usual_m > 0,
     ]
     return np.concatenate([c.reshape(len(speed), -1) for c in columns], axis=1, dtype=np.float32)
 

@@ -9,6 +9,12 @@ import torch
 from torch import Tensor
 
 from drfnet_ros.raster import frame
+from drfnet_ros.raster.directions import (
+    EDGE_FEATURES,
+    FLOW_FEATURES,
+    edge_directions,
+    flow_directions,
+)
 from drfnet_ros.raster.frame import NODES
 from drfnet_ros.scene.actors import Actors
 from drfnet_ros.scene.lights import Light
@@ -31,6 +37,7 @@ CHANNEL_GROUPS = {
     "traffic": slice(MAP_CHANNELS + 4, MAP_CHANNELS + 8),
     "actors": slice(MAP_CHANNELS, MAP_CHANNELS + 8),
 }
+DIRECTIONS = (len(BASE_LAYERS) - 1) * EDGE_FEATURES + 2 * FLOW_FEATURES
 NEIGHBOURS = 12
 NEIGHBOUR_FEATURES = 12
 ACTOR_COLUMNS = 11
@@ -84,22 +91,41 @@ class View(NamedTuple):
     raster: Tensor
     track: Tensor
     neighbours: Tensor
+    directions: Tensor
+
+    @classmethod
+    def of_raster(cls, raster: Tensor) -> "View":
+        """For the paper's backbone, which reads nothing else."""
+        return cls(raster, *[raster.new_zeros(0)] * 3)
 
     def keeping(self, channels: Tensor) -> "View":
         """The view as it would be without the channels whose entry (n, CHANNELS) is 0."""
         people = channels[:, MAP_CHANNELS, None, None]
-        return View(self.raster * channels[..., None, None], self.track, self.neighbours * people)
+        groups = (
+            channels[:, : len(BASE_LAYERS) - 1],
+            channels[:, MAP_CHANNELS : MAP_CHANNELS + 8 : 4],
+        )
+        shown = (
+            groups[0].repeat_interleave(EDGE_FEATURES, 1),
+            groups[1].repeat_interleave(FLOW_FEATURES, 1),
+        )
+        raster, directions = (
+            self.raster * channels[..., None, None],
+            self.directions * torch.cat(shown, dim=1),
+        )
+        return View(raster, self.track, self.neighbours * people, directions)
 
 
 def make_queries(
     motion: Motion,
     yaw_rad: np.ndarray,
     to_local: np.ndarray,
+    usual_roughness_m: np.ndarray,
     slots: np.ndarray,
     in_tile_m: np.ndarray,
     light_start: np.ndarray,
 ) -> Queries:
-    track = frame.track_features(motion, yaw_rad, to_local)
+    track = frame.track_features(motion, yaw_rad, to_local, usual_roughness_m)
     layout = frame.grid_layout(np.hypot(track[:, 0], track[:, 1]))
     arrays = (
         motion.xy_m,
@@ -149,9 +175,9 @@ def light_table(semantic_map: SemanticMap, lights: Mapping[str, Light]) -> np.nd
 
 def draw_view(queries: Queries, world: World, rows: Tensor) -> View:
     """Draw each pedestrian's view of the actors in `rows` (n, m), where -1 is nobody."""
-    x_m, y_m = frame.node_positions(queries.layout)
-    x_m, y_m = x_m[:, None, :].expand(-1, NODES, -1), y_m[:, :, None].expand(-1, -1, NODES)
-    range_m = torch.hypot(x_m, y_m)
+    columns_m, rows_m = frame.node_positions(queries.layout)
+    x_m, y_m = columns_m[:, None].expand(-1, NODES, -1), rows_m[..., None].expand(-1, -1, NODES)
+    range_m = torch.sqrt(x_m * x_m + y_m * y_m)
     near_m, near = _nearest(queries, world, rows)
     raster = torch.cat(
         [
@@ -162,7 +188,19 @@ def draw_view(queries: Queries, world: World, rows: Tensor) -> View:
         dim=1,
     )
     neighbours = _neighbour_features(queries.track[:, None, :2], near_m[:, 0], near[:, 0])
-    return View(raster, queries.track, neighbours)
+    distances_m = raster[:, : len(BASE_LAYERS) - 1] * (2 * DISTANCE_RANGE_M)
+    # A pedestrian's box says little, and a parked car has no velocity.
+    ways = torch.stack([near[:, 0, :, VELOCITY], near[:, 1, :, _HALF_AXES][..., :2]], dim=1)
+    directions = [
+        edge_directions(distances_m, columns_m, rows_m, queries.track[:, 0]),
+        flow_directions(near_m, ways),
+    ]
+    return View(raster, queries.track, neighbours, torch.cat(directions, dim=1))
+
+
+def _rows(table: Tensor, index: Tensor) -> Tensor:
+    """table[index], in the form that is quickest both eagerly and exported."""
+    return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])
 
 
 def _map_channels(
@@ -176,31 +214,22 @@ def _map_channels(
     determinant = (a * d - b * c)[:, None, None]
     to_px = torch.stack([d, -b, -c, a], dim=1).view(-1, 2, 2) / (determinant * PIXEL_M)
     at_px = to_px[..., :1, None] * x_m[:, None, :1] + fraction_px[..., None, None]
-    at_px = (
-        (at_px + to_px[..., 1:, None] * y_m[:, None, :, :1])
-        .floor_()
-        .add_(whole_px[..., None, None])
-    )
-    tile = (at_px.clamp_(0, 3 * TILE_PX - 1) + 0.5).div_(TILE_PX).floor_()
-    pixel = at_px.sub_(tile, alpha=TILE_PX)
-    slots = queries.slots.gather(1, tile[:, 0].add(tile[:, 1], alpha=3).long().flatten(1)).view_as(
-        x_m
-    )
+    at_px = (at_px + to_px[..., 1:, None] * y_m[:, None, :, :1]).flatten(2).floor()
+    at_px = (at_px + whole_px[..., None]).clamp(0, 3 * TILE_PX - 1)
+    tile = ((at_px + 0.5) / TILE_PX).floor()
+    pixel = at_px - tile * TILE_PX
+    slots = queries.slots.gather(1, (tile[:, 0] + 3 * tile[:, 1]).long())
     # The block reaches further on some sides than others; a fixed range looks the same anywhere.
-    slots = slots * (range_m < TILE_M * determinant.abs().sqrt())
-    index = pixel[:, 0].add(pixel[:, 1], alpha=TILE_PX).long().add_(slots, alpha=TILE_PX**2)
-    texels = world.pool.view(torch.int64).take(index)
-    levels = texels[..., None].view(torch.uint8)[..., :-2].permute(0, 3, 1, 2)
-    levels = levels.to(torch.float32, memory_format=torch.contiguous_format).div_(255)
-    inside = (levels[:, :-1] * (2 * DISTANCE_RANGE_M)).add_(0.5 - DISTANCE_RANGE_M).clamp_(0, 1)
-    signal = (texels >> 48) & 0xFFFF
-    start = queries.light_start[:, None, None]
-    light = world.lights.take((signal + start) * (start >= 0)).float()[:, None]
-    return [
-        levels,
-        inside,
-        *((light == float(shown)).float() for shown in (Light.RED, Light.GREEN)),
-    ]
+    slots = slots * (range_m < TILE_M * determinant.abs().sqrt()).flatten(1)
+    index = (pixel[:, 0] + TILE_PX * pixel[:, 1]).long() + slots * TILE_PX**2
+    texels = _rows(world.pool.flatten(0, 2), index.view(-1, NODES, NODES))
+    texels = texels.permute(0, 3, 1, 2).contiguous().float()
+    levels = texels[:, :-2] / 255
+    inside = (levels[:, :-1] * (2 * DISTANCE_RANGE_M) + (0.5 - DISTANCE_RANGE_M)).clamp(0, 1)
+    signal = (texels[:, -2:-1] + 256 * texels[:, -1:]).long()
+    start = queries.light_start[:, None, None, None]
+    light = _rows(world.lights, (signal + start) * (start >= 0)).float()
+    return [levels, inside, *((light == shown.value).float() for shown in (Light.RED, Light.GREEN))]
 
 
 def _nearest(queries: Queries, world: World, rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -208,21 +237,22 @@ def _nearest(queries: Queries, world: World, rows: Tensor) -> tuple[Tensor, Tens
 
     Both are in the local frame. Column 0 of a row becomes 1 if there is such an actor, else 0.
     """
-    rows = torch.nn.functional.pad(rows, (0, max(0, NEIGHBOURS - rows.shape[1])), value=-1)
-    offset_m = (world.actor_xy_m[rows] - queries.xy_m[:, None]).float()
-    range_m2 = (offset_m[..., 0].square() + offset_m[..., 1].square()).masked_fill_(rows < 0, 1e9)
-    is_pedestrian = world.actors[:, IS_PEDESTRIAN].float()[rows]
+    rows = torch.cat([rows, rows.new_full((rows.shape[0], NEIGHBOURS), -1)], dim=1)
+    absent, rows = rows < 0, rows.clamp(min=0)
+    offset_m = (_rows(world.actor_xy_m, rows) - queries.xy_m[:, None]).float()
+    range_m2 = (offset_m[..., 0].square() + offset_m[..., 1].square()).masked_fill_(absent, 1e9)
+    is_pedestrian = _rows(world.actors[:, IS_PEDESTRIAN].float(), rows)
     by_kind = range_m2[:, None] + 1e9 * torch.stack([1 - is_pedestrian, is_pedestrian], dim=1)
     nearest_m2, picks = (part.flatten(1) for part in by_kind.topk(NEIGHBOURS, largest=False))
     present = (nearest_m2 < _REACH_M**2).float()[..., None]
     vectors = torch.cat(
         [
             offset_m.gather(1, picks[..., None].expand(-1, -1, 2)),
-            world.actors[rows.gather(1, picks), 1:].float(),
+            _rows(world.actors, rows.gather(1, picks))[..., 1:].float(),
         ],
         dim=-1,
     )
-    local = (vectors.view(len(rows), -1, 2) @ queries.to_local.transpose(1, 2)).view_as(vectors)
+    local = (vectors.view(rows.shape[0], -1, 2) @ queries.to_local.transpose(1, 2)).view_as(vectors)
     local, present = (part.unflatten(1, (2, -1)) for part in (local * present, present))
     return local[..., :2], torch.cat([present, local[..., 2:]], dim=-1)
 
@@ -254,7 +284,7 @@ def _marks(device: torch.device) -> tuple[Tensor, ...]:
 def _actor_channels(layout: Tensor, xy_m: Tensor, actors: Tensor) -> Tensor:
     """For pedestrians and for traffic: presence, velocity along x and y, and the recent trail."""
     mixes, pick_values, usual_mps, point, channel = _marks(layout.device)
-    count = len(layout)
+    count = layout.shape[0]
     # As (n, axis, kind x vector, actor) and (n, kind x value, actor).
     vectors = torch.cat([xy_m, actors[..., _TRAIL.start :]], dim=-1).unflatten(-1, (5, 2))
     points_m = mixes @ vectors.permute(0, 4, 1, 3, 2).reshape(count, 2, 10, NEIGHBOURS)

@@ -57,7 +57,7 @@ class Outputs:
 
     def publish(self, forecast: Forecast, header: wire.Message, wanted: set[str]) -> None:
         drawn = self._grids.draw(forecast, wanted, whole="preview" in wanted)
-        self.window, snapshot = drawn.window, forecast.snapshot
+        self.window, snapshot = drawn.occupancy.window, forecast.snapshot
         for name, message in drawn.messages(header):
             self._send(name, message, wanted)
         if "pedestrians" in wanted:
@@ -87,7 +87,7 @@ class Outputs:
             self._send("map_markers", markers, wanted)
         if "preview" in wanted:
             picture = draw_picture(
-                snapshot, Grid(drawn.planes.cpu().numpy(), drawn.window.origin_xy_m)
+                snapshot, Grid(drawn.occupancy.values(), self.window.origin_xy_m)
             )
             rows, columns, _ = picture.shape
             image = Image(

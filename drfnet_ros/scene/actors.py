@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from drfnet_ros.scene.motion import Motion
+from drfnet_ros.scene.objects import Kind
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,12 @@ class Actors:
     yaw_rad: np.ndarray
     size_m: np.ndarray
     motion: Motion
+
+    def usual_roughness_m(self) -> np.ndarray:
+        """The median roughness of pedestrians' tracks, and of the others'; 0 if none shows one.
+
+        It tells how good the tracker is, which a new track cannot.
+        """
+        rough_m, walks = self.motion.roughness_m, self.kinds == Kind.PEDESTRIAN
+        shown = (np.sort(rough_m[kind & (rough_m > 0)]) for kind in (walks, ~walks))
+        return np.array([some[len(some) // 2] if len(some) else 0.0 for some in shown])

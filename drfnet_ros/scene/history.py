@@ -21,8 +21,7 @@ _TRACK = np.dtype(
         ("serial", np.int64),
         ("kind", np.int64),
         ("stamp_s", np.float64, DEPTH),
-        ("xy_m", np.float64, (DEPTH, 2)),
-        ("yaw_rad", np.float64),
+        ("pose", np.float64, (DEPTH, 3)),  # x, y and yaw
         ("size_m", np.float64, 2),
         ("velocity_mps", np.float64, 2),
         ("position_std_m", np.float64),
@@ -60,7 +59,7 @@ class History:
         parts = [objects] if untracked is None else [objects, untracked]
         names = self._distinct(tuple(name for part in parts for name in part.ids))
         new = _start_tracks(parts, objects.stamp_s)
-        valid = np.flatnonzero(np.isfinite(new["xy_m"][:, 0, 0]))
+        valid = np.flatnonzero(np.isfinite(new["pose"][:, 0, 0]))
         self._count("invalid_positions", len(new) - len(valid))
         ids, new = (
             ([names[row] for row in valid], new[valid]) if len(valid) < len(new) else (names, new)
@@ -85,9 +84,9 @@ class History:
         """Apply a planar transform (3 x 3) to everything seen so far."""
         stamp_s, ids, tracks = self._state
         tracks, turn = tracks.copy(), correction[:2, :2].T
-        tracks["xy_m"] = tracks["xy_m"] @ turn + correction[:2, 2]
+        tracks["pose"][..., :2] = tracks["pose"][..., :2] @ turn + correction[:2, 2]
         tracks["velocity_mps"] = tracks["velocity_mps"] @ turn
-        tracks["yaw_rad"] += np.arctan2(correction[1, 0], correction[0, 0])
+        tracks["pose"][..., 2] += np.arctan2(correction[1, 0], correction[0, 0])
         self._state = stamp_s, ids, tracks
 
     def actors(self) -> Actors:
@@ -100,7 +99,7 @@ class History:
             tuple(ids[: len(tracks)]),
             tracks["serial"].copy(),
             tracks["kind"].copy(),
-            tracks["yaw_rad"].copy(),
+            tracks["pose"][:, 0, 2].copy(),
             tracks["size_m"].copy(),
             _motion(tracks, stamp_s),
         )
@@ -142,9 +141,9 @@ class History:
     def _extend(self, new: np.ndarray, source: np.ndarray, old: np.ndarray) -> None:
         """Give each new observation the past of its source track, unless it jumped."""
         rows = np.flatnonzero(source >= 0)
-        stamps_s, xy_m = old["stamp_s"][source[rows]], old["xy_m"][source[rows]]
+        stamps_s, poses = old["stamp_s"][source[rows]], old["pose"][source[rows]]
         gap_s = new["stamp_s"][rows, 0] - stamps_s[:, 0]
-        step_m = np.linalg.norm(new["xy_m"][rows, 0] - xy_m[:, 0], axis=1)
+        step_m = np.linalg.norm(new["pose"][rows, 0, :2] - poses[:, 0, :2], axis=1)
         jumped = step_m > _JUMP_M + _TOP_SPEED_MPS[new["kind"][rows]] * gap_s
         self._count("jumped_tracks", jumped.sum())
         continues = ~jumped & (gap_s <= MEMORY_S)
@@ -152,7 +151,7 @@ class History:
         for chosen, past in ((~crowded, slice(0, -1)), (crowded, slice(1, None))):
             chosen = slice(None) if (mask := chosen & continues).all() else mask
             new["stamp_s"][rows[chosen], 1:] = stamps_s[chosen, past]
-            new["xy_m"][rows[chosen], 1:] = xy_m[chosen, past]
+            new["pose"][rows[chosen], 1:] = poses[chosen, past]
         new["serial"] = self._next_serial + np.arange(len(new))
         new["serial"][rows[continues]] = old["serial"][source[rows[continues]]]
         self._next_serial += len(new)
@@ -160,18 +159,19 @@ class History:
 
 def _start_tracks(parts: list[Objects], stamp_s: float) -> np.ndarray:
     tracks = np.empty(sum(map(len, parts)), _TRACK)
-    tracks["stamp_s"] = tracks["xy_m"] = np.nan
+    tracks["stamp_s"] = tracks["pose"] = np.nan
     tracks["stamp_s"][:, 0] = stamp_s
     tracks["kind"] = np.concatenate([part.kinds for part in parts])
-    tracks["xy_m"][:, 0] = np.concatenate([part.xy_m for part in parts])
-    for field in ("yaw_rad", "size_m", "velocity_mps", "position_std_m"):
+    tracks["pose"][:, 0, :2] = np.concatenate([part.xy_m for part in parts])
+    tracks["pose"][:, 0, 2] = np.concatenate([part.yaw_rad for part in parts])
+    for field in ("size_m", "velocity_mps", "position_std_m"):
         tracks[field] = np.concatenate([getattr(part, field) for part in parts])
     return tracks
 
 
 def _motion(tracks: np.ndarray, stamp_s: float) -> Motion:
     reported = tracks["velocity_mps"].copy(), tracks["position_std_m"].copy()
-    return summarise(stamp_s - tracks["stamp_s"], tracks["xy_m"], *reported)
+    return summarise(stamp_s - tracks["stamp_s"], tracks["pose"], *reported)
 
 
 def _adopt(
@@ -183,7 +183,7 @@ def _adopt(
     if not len(arrivals) or not len(missing):
         return 0
     distance_m, nearest = cKDTree(_motion(old[missing], stamp_s).xy_m).query(
-        new["xy_m"][arrivals, 0], distance_upper_bound=_SAME_PERSON_M
+        new["pose"][arrivals, 0, :2], distance_upper_bound=_SAME_PERSON_M
     )
     closest_first = np.argsort(distance_m)[: np.isfinite(distance_m).sum()]
     matched, first = np.unique(nearest[closest_first], return_index=True)

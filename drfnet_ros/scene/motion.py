@@ -8,6 +8,7 @@ DEPTH = 48  # observations kept for a track: over 4 s at any rate
 COAST_S = 0.75  # a missing track is still forecast for this long
 LAGS_S = np.array([0.1, 0.2, 0.3, 0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0])
 _VELOCITY_LAG = LAGS_S.tolist().index(1.0)
+TURN_LAGS = np.searchsorted(LAGS_S, [0.5, 1.5])
 _ROUGHNESS_POINTS = 12
 
 
@@ -19,6 +20,7 @@ class Motion:
         xy_m: (n, 2) the position now; extrapolated if the newest observation is older.
         velocity_mps: (n, 2) the mean over the last second, blended with any reported velocity.
         travelled_m: (n, lags, 2) the way covered in each of `LAGS_S` up to the newest observation.
+        turned_rad: (n, 2) how far the body turned in two of those lags, or NaN.
         span_s: (n,) the time between the oldest and the newest observation.
         unseen_s: (n,) the time since the newest observation.
         roughness_m: (n,) how far observations lie from the line between their neighbours.
@@ -29,6 +31,7 @@ class Motion:
     xy_m: np.ndarray
     velocity_mps: np.ndarray
     travelled_m: np.ndarray
+    turned_rad: np.ndarray
     span_s: np.ndarray
     unseen_s: np.ndarray
     roughness_m: np.ndarray
@@ -40,10 +43,10 @@ class Motion:
 
 
 def summarise(
-    age_s: np.ndarray, xy_m: np.ndarray, reported_mps: np.ndarray, reported_std_m: np.ndarray
+    age_s: np.ndarray, poses: np.ndarray, reported_mps: np.ndarray, reported_std_m: np.ndarray
 ) -> Motion:
-    """Summarise observations, newest first: ages (n, depth), NaN-padded, and (n, depth, 2)."""
-    rows = np.arange(len(age_s))[:, None]
+    """Summarise observations, newest first: ages (n, depth), NaN-padded, and x, y and yaw."""
+    rows, xy_m = np.arange(len(age_s))[:, None], poses[..., :2]
     before_s = age_s - age_s[:, :1]
     oldest = np.isfinite(age_s).sum(axis=1)[:, None] - 1
     span_s = before_s[rows, oldest]
@@ -53,8 +56,11 @@ def summarise(
     newer = np.maximum(older - 1, 0)
     gap_s = np.maximum(before_s[rows, older] - before_s[rows, newer], 1e-9)
     share = ((lags_s - before_s[rows, newer]) / gap_s)[..., None]
-    newer_xy = xy_m[rows, newer]
-    travelled_m = xy_m[:, :1] - newer_xy - share * (xy_m[rows, older] - newer_xy)
+    newer_pose = poses[rows, newer]
+    since, between = poses[:, :1] - newer_pose, poses[rows, older] - newer_pose
+    between[..., 2] = wrapped(between[..., 2])
+    change = since - share * between
+    travelled_m = change[..., :2]
 
     # Over a few milliseconds a displacement is mostly noise, so it has to outweigh a prior.
     window_s = lags_s[:, _VELOCITY_LAG, None]
@@ -67,15 +73,21 @@ def summarise(
         xy_m=xy_m[:, 0] + velocity_mps * age_s[:, :1],
         velocity_mps=velocity_mps,
         travelled_m=travelled_m,
+        turned_rad=wrapped(change[:, TURN_LAGS, 2]),
         span_s=span_s[:, 0],
         unseen_s=age_s[:, 0],
-        roughness_m=_roughness(before_s[:, :_ROUGHNESS_POINTS], xy_m[:, :_ROUGHNESS_POINTS]),
+        roughness_m=roughness(age_s, poses),
         reported_mps=reported_mps,
         reported_std_m=reported_std_m,
     )
 
 
-def _roughness(before_s: np.ndarray, xy_m: np.ndarray) -> np.ndarray:
+def wrapped(angle_rad: np.ndarray) -> np.ndarray:
+    return angle_rad - 2 * np.pi * np.rint(angle_rad / (2 * np.pi))
+
+
+def roughness(age_s: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    before_s, xy_m = age_s[:, :_ROUGHNESS_POINTS], poses[:, :_ROUGHNESS_POINTS, :2]
     share = (before_s[:, 1:-1] - before_s[:, :-2]) / (before_s[:, 2:] - before_s[:, :-2])
     off_m = xy_m[:, 1:-1] - xy_m[:, :-2] - share[..., None] * (xy_m[:, 2:] - xy_m[:, :-2])
     distance_m = np.hypot(off_m[..., 0], off_m[..., 1])

@@ -7,7 +7,7 @@ import numpy as np
 
 from drfnet_ros.raster.frame import rotation_to_local
 from drfnet_ros.raster.view import CHANNEL_GROUPS, CHANNELS
-from drfnet_ros.scene.motion import COAST_S, DEPTH, summarise
+from drfnet_ros.scene.motion import COAST_S, DEPTH, roughness, summarise, wrapped
 
 _DROPPED = {
     "road": 0.1,
@@ -44,7 +44,7 @@ class Augmentation:
     running: float = 0.05
     warp: float = 0.05
     shift_m: float = 0.15
-    noisy: float = 0.2
+    noisy: float = 0.3
     shortened: float = 0.15
     faster: float = 0.3
     turned_error: float = 0.7
@@ -57,10 +57,10 @@ class Tracks(NamedTuple):
     """Pedestrians' observations, newest first and NaN-padded, with what the tracker said."""
 
     age_s: np.ndarray
-    xy_m: np.ndarray
-    yaw_rad: np.ndarray
+    poses: np.ndarray  # x, y and yaw
     velocity_mps: np.ndarray
     std_m: np.ndarray
+    usual_roughness_m: np.ndarray
 
 
 def degrade(tracks: Tracks, rng: np.random.Generator, strength: Augmentation) -> Tracks:
@@ -74,19 +74,25 @@ def degrade(tracks: Tracks, rng: np.random.Generator, strength: Augmentation) ->
         return np.exp(rng.uniform(np.log(low), np.log(high), count))
 
     recent = np.where(tracks.age_s[:, :8] < 0.55, tracks.age_s[:, :8], np.nan)
-    clean = summarise(recent, tracks.xy_m[:, :8], np.full((count, 2), np.nan), tracks.std_m)
-    age_s, xy_m = _drop_frames(_speed_up(tracks, some(strength.faster)), rng, strength)
+    clean = summarise(recent, tracks.poses[:, :8], np.full((count, 2), np.nan), tracks.std_m)
+    age_s, poses = _drop_frames(_speed_up(tracks, some(strength.faster)), rng, strength)
+    xy_m, yaw_rad = poses[..., :2], poses[..., 2]
 
     # A tracker's own filter can make a past perfectly straight.
     straight = some(0.03) & (clean.span_s > 0)
     line_m = clean.xy_m[:, None] - age_s[..., None] * clean.velocity_mps[:, None]
     xy_m[straight] = line_m[straight]
 
-    std_m = log_uniform(0.01, 0.35) * some(strength.noisy)
+    std_m = log_uniform(0.02, 0.35) * some(strength.noisy)
     noise = rng.normal(0, 1, (count, DEPTH, 2))
-    drifting = some(0.3)
+    drifting = some(0.15)
     noise[drifting] = 0.4 * noise[drifting] + 0.3 * noise[drifting].cumsum(axis=1)
-    xy_m += std_m[:, None, None] * noise
+    noise *= std_m[:, None, None]
+    xy_m += noise
+    # The same tracker gave the other tracks, and there may be none.
+    added_m = roughness(np.arange(DEPTH)[None], noise)[:, None]
+    usual_m = np.hypot(tracks.usual_roughness_m, added_m) * rng.lognormal(0, 0.25, (count, 2))
+    usual_m *= (tracks.usual_roughness_m > 0) & (rng.random((count, 2)) > (0.1, 0.3))
     # Only noise added here has a known size.
     told_m = np.where(some(0.5) & (std_m > 0), std_m * log_uniform(0.6, 1.6), tracks.std_m)
 
@@ -98,32 +104,30 @@ def degrade(tracks: Tracks, rng: np.random.Generator, strength: Augmentation) ->
     starting = (np.isfinite(age_s).sum(axis=1) <= 3) & some(0.15)
     velocity_mps[starting] *= rng.uniform(-0.5, 0.7, (count, 1))[starting].clip(min=0)
 
-    yaw_rad = tracks.yaw_rad + some(0.3) * rng.normal(0, 0.25, count) + np.pi * some(0.02)
+    yaw_rad += (some(0.3) * rng.normal(0, 0.25, count) + np.pi * some(0.02))[:, None]
+    yaw_rad += (some(0.2) * log_uniform(0.02, 0.5))[:, None] * rng.normal(0, 1, (count, DEPTH))
     yaw_rad[some(strength.no_yaw)] = np.nan
-    return Tracks(age_s, xy_m, yaw_rad, velocity_mps, told_m)
+    return Tracks(age_s, poses, velocity_mps, told_m, usual_m)
 
 
 def _speed_up(tracks: Tracks, chosen: np.ndarray) -> Tracks:
     """A spline through the past at 10 Hz, or else the rate would tell which set a track is from."""
     rows = np.flatnonzero(chosen & (tracks.age_s[:, 1] > 0.25) & np.isfinite(tracks.age_s[:, 2]))
-    age_s, xy_m, each = (
-        tracks.age_s[rows, :16],
-        tracks.xy_m[rows, :16],
-        np.arange(len(rows))[:, None],
-    )
-    gap_s = np.diff(age_s)[..., None]
-    chords = np.pad(np.diff(xy_m, axis=1) / gap_s, ((0, 0), (1, 1), (0, 0)), "edge")
+    age_s, poses = tracks.age_s[rows, :16], tracks.poses[rows, :16]
+    poses[:, 1:, 2] = poses[:, :1, 2] + wrapped(np.diff(poses[..., 2])).cumsum(axis=1)
+    gap_s, each = np.diff(age_s)[..., None], np.arange(len(rows))[:, None]
+    chords = np.pad(np.diff(poses, axis=1) / gap_s, ((0, 0), (1, 1), (0, 0)), "edge")
     slopes = np.where(np.isnan(chords[:, 1:]), chords[:, :-1], (chords[:, 1:] + chords[:, :-1]) / 2)
     wanted_s = 0.1 * np.arange(DEPTH)
     at = ((age_s[:, None] < wanted_s[:, None]).sum(axis=2) - 1).clip(0, 14)
     span_s = gap_s[each, at]
     u = (wanted_s - age_s[each, at])[..., None] / span_s
-    curve_m = xy_m[each, at] + u * u * (3 - 2 * u) * (xy_m[each, at + 1] - xy_m[each, at])
-    curve_m += span_s * u * (1 - u) * ((1 - u) * slopes[each, at] - u * slopes[each, at + 1])
-    curve_m[u[..., 0] > 1 + 1e-6] = np.nan
-    filled = tracks._replace(age_s=tracks.age_s.copy(), xy_m=tracks.xy_m.copy())
-    filled.age_s[rows] = np.where(np.isnan(curve_m[..., 0]), np.nan, wanted_s)
-    filled.xy_m[rows] = curve_m
+    curve = poses[each, at] + u * u * (3 - 2 * u) * (poses[each, at + 1] - poses[each, at])
+    curve += span_s * u * (1 - u) * ((1 - u) * slopes[each, at] - u * slopes[each, at + 1])
+    curve[u[..., 0] > 1 + 1e-6] = np.nan
+    filled = tracks._replace(age_s=tracks.age_s.copy(), poses=tracks.poses.copy())
+    filled.age_s[rows] = np.where(np.isnan(curve[..., 0]), np.nan, wanted_s)
+    filled.poses[rows] = curve
     return filled
 
 
@@ -142,13 +146,13 @@ def _drop_frames(
     kept &= (shortened > strength.shortened) | (kept.cumsum(1) <= rng.geometric(0.3, (count, 1)))
 
     order = np.arange(count)[:, None], np.argsort(~kept, axis=1, kind="stable")
-    age_s, xy_m = np.where(kept, tracks.age_s, np.nan)[order], tracks.xy_m[order]
+    age_s, poses = np.where(kept, tracks.age_s, np.nan)[order], tracks.poses[order]
     # At 100 Hz a new track's second frame comes far sooner than in any recording.
     soon = np.where((fresh < 0.3) & np.isnan(age_s[:, 2:3]), rng.uniform(0.03, 1, (count, 1)), 1)
     age_s[:, 1] = age_s[:, 0] + soon[:, 0] * (age_s[:, 1] - age_s[:, 0])
-    xy_m[:, 1] = xy_m[:, 0] + soon * (xy_m[:, 1] - xy_m[:, 0])
-    xy_m[np.isnan(age_s)] = np.nan
-    return age_s, xy_m
+    poses[:, 1, :2] = poses[:, 0, :2] + soon * (poses[:, 1, :2] - poses[:, 0, :2])
+    poses[np.isnan(age_s)] = np.nan
+    return age_s, poses
 
 
 def turned_errors(

@@ -1,6 +1,6 @@
 """Batches of samples. Each depends only on the seed and its step, so a run can resume exactly."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from drfnet_ros.errors import DrfnetError
-from drfnet_ros.model.config import CELL_M, HORIZONS_S, STEPS, ModelConfig
+from drfnet_ros.model.config import CELL_M, HORIZONS_S, PHASES, ModelConfig
 from drfnet_ros.model.network import Network
 from drfnet_ros.raster.frame import heading_rad, rotation_to_local
 from drfnet_ros.raster.view import CHANNELS, TILE_M, Queries, View, World, draw_view, make_queries
@@ -24,27 +24,25 @@ from drfnet_ros.training.augment import (
 )
 from drfnet_ros.training.samples import Samples
 
-SCORED_STEPS = 10  # of the 50, evenly spread; neighbouring steps teach nearly the same
-_EVEN_STEPS = np.arange(0, STEPS, STEPS // SCORED_STEPS)
-
 
 class Batch(NamedTuple):
-    """Flat, so that it moves to a device or into a CUDA graph as one list of tensors."""
+    """Samples, scored at one step of each second: neighbouring steps teach nearly the same."""
 
-    xy_m: Tensor
-    to_local: Tensor
-    layout: Tensor
-    track: Tensor
-    slots: Tensor
-    in_tile_m: Tensor
-    light_start: Tensor
+    queries: Queries
     actor_rows: Tensor  # (n, [first, count, own])
     kept_channels: Tensor
     kept_context: Tensor
-    centre_m: Tensor  # (n, SCORED_STEPS, 2) of the cell that holds the truth
+    centre_m: Tensor  # (n, seconds, 2) of the cell that holds the truth
     known: Tensor
     raster: Tensor  # only for the paper's backbone
-    steps: Tensor
+    phase: Tensor  # (1,) which step of each second
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [*self.queries, *self[1:]]
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        return Batch(Queries._make(map(change, self.queries)), *map(change, self[1:]))
 
 
 def usable(samples: Samples, horizon_s: float) -> np.ndarray:
@@ -69,30 +67,38 @@ def make_batch(
     held = window >= samples.seen_first[seen, None]
     window = window * held
     age_s = samples.frame_s[frame, None] - samples.frame_s[samples.seen_frame[window]]
-    yaw_rad, vx, vy, std_m = samples.seen_reported[seen].T.astype(np.float64)
-    past_m = np.where(held[..., None], samples.actor_xy_m[samples.seen_row[window]], np.nan)
-    tracks = Tracks(np.where(held, age_s, np.nan), past_m, yaw_rad, np.stack([vx, vy], 1), std_m)
+    poses = np.dstack(
+        [samples.actor_xy_m[samples.seen_row[window]], samples.seen_reported[window, 0]]
+    )
+    age_s[~held] = poses[~held] = np.nan
+    reported = samples.seen_reported[seen].astype(np.float64)
+    tracks = Tracks(
+        age_s, poses, reported[:, 1:3], reported[:, 3], samples.frame_roughness_m[frame]
+    )
 
-    steps, shift_m = _EVEN_STEPS + _EVEN_STEPS[1] - 1, np.zeros(2)
+    phase, shift_m = PHASES - 1, np.zeros(2)
     kept = np.ones((count, CHANNELS), np.float32)
     context = np.ones((count, config.context), np.float32)
     if rng is not None and strength is not None:
-        steps = steps - rng.integers(_EVEN_STEPS[1])
+        phase = int(rng.integers(PHASES))
         if config.backbone == "pyramid":
             tracks, kept = degrade(tracks, rng, strength), kept_channels(count, rng, strength)
             shift_m = rng.normal(0, strength.shift_m, (count, 2))
             context *= rng.random(context.shape) >= strength.context_dropout
             context /= 1 - strength.context_dropout
 
-    motion = summarise(tracks.age_s, tracks.xy_m, tracks.velocity_mps, tracks.std_m)
-    to_local = rotation_to_local(heading_rad(motion, tracks.yaw_rad))
+    motion = summarise(tracks.age_s, tracks.poses, tracks.velocity_mps, tracks.std_m)
+    yaw_rad = tracks.poses[:, 0, 2]
+    to_local = rotation_to_local(heading_rad(motion, yaw_rad))
     if rng is not None and strength is not None:
         to_local = distortions(np.hypot(*motion.velocity_mps.T), rng, strength) @ to_local
     in_tile_m = motion.xy_m + shift_m - samples.actor_xy_m[row] // TILE_M * TILE_M
     slots, lights = samples.blocks[samples.seen_block[seen]], samples.frame_lights[frame]
-    queries = make_queries(motion, tracks.yaw_rad, to_local, slots, in_tile_m, lights)
+    queries = make_queries(
+        motion, yaw_rad, to_local, tracks.usual_roughness_m, slots, in_tile_m, lights
+    )
 
-    wanted_s = samples.seen_truth_s[seen, None] + HORIZONS_S[steps]
+    wanted_s = samples.seen_truth_s[seen, None] + HORIZONS_S[phase::PHASES]
     truth_m = positions_at(samples.truth_s, samples.truth_xy_m, wanted_s)
     known = np.isfinite(truth_m[..., 0])
     if rng is None or strength is None:
@@ -112,8 +118,8 @@ def make_batch(
         centre_m += rng.uniform(-CELL_M / 2, CELL_M / 2, centre_m.shape)
 
     actor_rows = np.stack([samples.frame_row[frame], samples.frame_count[frame], row], axis=1)
-    rest = actor_rows, kept, context, centre_m.astype(np.float32), known, raster, steps
-    return Batch(*queries, *map(torch.from_numpy, rest))
+    rest = actor_rows, kept, context, centre_m.astype(np.float32), known, raster, np.array([phase])
+    return Batch(queries, *map(torch.from_numpy, rest))
 
 
 class Batches(torch.utils.data.Dataset[Batch]):
@@ -142,7 +148,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
         rng = np.random.default_rng([self._seed, step])
         picks = np.searchsorted(self._cumulative, rng.random(self._size) * self._cumulative[-1])
         batch = make_batch(*self._make, self._seen[picks], rng, self._strength)
-        return Batch._make([*(part[self._share] for part in batch[:-1]), batch.steps])
+        return batch.map(lambda part: part[self._share])._replace(phase=batch.phase)
 
 
 def _chances(samples: Samples, seen: np.ndarray, set_weights: Mapping[str, float]) -> np.ndarray:
@@ -168,16 +174,16 @@ class Scorer:
         self._places = torch.arange(int(samples.frame_count.max(initial=1)), device=device)
 
     def mass(self, network: Network, batch: Batch) -> Tensor:
-        """The mass (n, SCORED_STEPS) that the network gives to the true cells."""
+        """The mass (n, seconds) that the network gives to the true cells."""
         if batch.raster.ndim == 4:
-            view = View(batch.raster, batch.track, batch.track)
+            view = View.of_raster(batch.raster)
         else:
             first, count, own = batch.actor_rows[..., None].unbind(1)
             rows = first + self._places
             rows = rows.masked_fill((self._places >= count) | (rows == own), -1)
-            view = draw_view(Queries._make(batch[: len(Queries._fields)]), self._world, rows)
+            view = draw_view(batch.queries, self._world, rows)
             view = view.keeping(batch.kept_channels)
         on_gpu = self._places.is_cuda
         with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu, cache_enabled=False):
-            distribution = network(view, batch.kept_context)
-        return distribution.cell_mass(batch.layout, batch.steps, batch.centre_m)
+            distribution = network(view, batch.kept_context, batch.phase)
+        return distribution.cell_mass(batch.queries.layout, batch.centre_m)

@@ -45,15 +45,14 @@ def prepare(
 
 def _prepare_path(options: ReadOptions, backwards: bool, path: Path) -> Samples:
     recording = replace(open_recording(path, options), name=str(path.resolve()))
-    parts = [prepare_recording(recording)]
     # A tracker's lag and a light's effect do not reverse.
-    if (
-        backwards
-        and recording.truth is None
-        and not any(frame.lights for frame in recording.frames())
-    ):
-        frames = [_reversed(frame) for frame in recording.frames()][::-1]
-        parts.append(prepare_recording(Recording(recording.name + BACKWARDS, lambda: iter(frames))))
+    if not backwards or recording.truth is not None:
+        return prepare_recording(recording)
+    frames = list(recording.frames())
+    parts = [prepare_recording(Recording(recording.name, frames.__iter__))]
+    if not any(frame.lights for frame in frames):
+        played = Recording(recording.name + BACKWARDS, lambda: map(_reversed, frames[::-1]))
+        parts.append(prepare_recording(played))
     return join(parts)
 
 
@@ -88,6 +87,7 @@ def prepare_recording(recording: Recording) -> Samples:
             ("xy_m", motion.xy_m),
             ("table", actor_table(actors).astype(np.float16)),
             ("serial", actors.serials),
+            ("roughness", actors.usual_roughness_m()[None]),
             ("row", rows + seen),
             ("frame", np.full(len(seen), number)),
             ("reported", reported[seen].astype(np.float32)),
@@ -128,6 +128,7 @@ def prepare_recording(recording: Recording) -> Samples:
         frame_count=np.array([frame[2] for frame in frames], np.int64),
         frame_recording=np.zeros(len(frames), np.int64),
         frame_lights=np.array(frame_lights, np.int64),
+        frame_roughness_m=stacked("roughness", 2, dtype=np.float64),
         actor_xy_m=xy_m,
         actor_table=stacked("table", ACTOR_COLUMNS, dtype=np.float16),
         actor_serial=serial,

@@ -9,7 +9,7 @@ import numpy as np
 
 from drfnet_ros.errors import DrfnetError
 
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 BACKWARDS = " (backwards)"  # ends the name of a recording that is played backwards
 TRACK_GAP_S = 32.0  # between tracks on the truth's timeline: no forecast reaches across it
 
@@ -24,7 +24,8 @@ class Samples:
         tiles: The drawn tiles. The first is blank.
         blocks: (blocks, 9) the tiles around a position.
         lights: Light tables, which `frame_lights` points into.
-        frame_s: For each frame, its time, its first actor row, its actor count and its recording.
+        frame_s: For each frame, its time, its first actor row, its actor count, its recording,
+            its lights and its actors' usual roughness.
         actor_xy_m: For each actor in each frame, its position, `actor_table` row and serial.
         seen_row: For each observation, by track and then by time: its actor row, its frame, the
             first observation of its track, its block, what the tracker said about it (yaw,
@@ -43,6 +44,7 @@ class Samples:
     frame_count: np.ndarray
     frame_recording: np.ndarray
     frame_lights: np.ndarray
+    frame_roughness_m: np.ndarray
     actor_xy_m: np.ndarray
     actor_table: np.ndarray
     actor_serial: np.ndarray

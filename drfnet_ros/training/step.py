@@ -25,7 +25,9 @@ class Optimiser:
             {"params": [p for p in self._parameters if p.ndim > 1], "weight_decay": weight_decay},
             {"params": [p for p in self._parameters if p.ndim <= 1], "weight_decay": 0.0},
         ]
-        self._adam = torch.optim.AdamW(groups, self._rate, (0.9, 0.98), capturable=on_gpu)
+        self._adam = torch.optim.AdamW(
+            groups, self._rate, (0.9, 0.98), capturable=on_gpu, fused=not on_gpu
+        )
         for parameter in self._parameters:
             parameter.grad = torch.zeros_like(parameter)
         self._adam.step()  # at a rate of 0: only creates the state, so that it can be restored
@@ -51,15 +53,15 @@ class Optimiser:
         self._rate.fill_(rate)
         self._blend.fill_(blend)
         if not self._graphed:
-            return self._learn(Batch._make(part.to(self._device) for part in batch))
+            return self._learn(batch.map(lambda part: part.to(self._device)))
         graph, inputs, loss = self._graph = self._graph or self._capture(batch)
-        for target, part in zip(inputs, batch, strict=True):
+        for target, part in zip(inputs.tensors, batch.tensors, strict=True):
             target.copy_(part, non_blocking=True)
         graph.replay()
         return loss
 
     def _capture(self, batch: Batch) -> tuple[torch.cuda.CUDAGraph, Batch, Tensor]:
-        inputs = Batch._make(part.to(self._device) for part in batch)
+        inputs = batch.map(lambda part: part.to(self._device))
         before = {name: tensor.clone() for name, tensor in self.state().items()}
         stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())

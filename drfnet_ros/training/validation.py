@@ -6,7 +6,7 @@ import torch
 from drfnet_ros.errors import DrfnetError
 from drfnet_ros.model.config import ModelConfig
 from drfnet_ros.model.network import Network
-from drfnet_ros.training.batches import Batch, Scorer, make_batch, usable
+from drfnet_ros.training.batches import Scorer, make_batch, usable
 from drfnet_ros.training.samples import Samples
 
 
@@ -36,7 +36,7 @@ class Validation:
         for name, seen in self.seen.items():
             parts = []
             for chunk in np.array_split(seen, -(-len(seen) // self._size)):
-                batch = Batch._make(part.to(device) for part in make_batch(*self._make, chunk))
+                batch = make_batch(*self._make, chunk).map(lambda part: part.to(device))
                 nll = -scorer.mass(network, batch).clamp(min=1e-6).log()
                 parts.append(nll.nan_to_num(np.inf).masked_fill(~batch.known, torch.nan).cpu())
             losses[name] = torch.cat(parts).numpy()

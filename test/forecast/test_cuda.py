@@ -39,9 +39,7 @@ def test_the_gpu_agrees_with_float32_on_the_cpu(gpu, predictor, count):
 
 def test_messages_encoded_on_the_gpu_decode(gpu):
     forecast = walk(gpu, [(0, -1), (9, 9)], [(1, 0), (0, 0)])
-    message = forecast_message(
-        forecast, forecast.planes(WINDOW, range(50)), WINDOW, wire.header(0, "map")
-    )
+    message = forecast_message(forecast, forecast.draw(WINDOW), wire.header(0, "map"))
     np.testing.assert_allclose(
         decode_forecast(message).values, forecast.occupancy(WINDOW).values, 0.03, 1.1e-5
     )

@@ -9,25 +9,50 @@ from scipy.ndimage import convolve, map_coordinates
 from scipy.special import ndtr
 
 from drfnet_ros.forecast import lattice
+from drfnet_ros.forecast.canvas import Canvas, copy_planes
 from drfnet_ros.forecast.grid import Grid, Patches, Window
+from drfnet_ros.model.distributions import Flowing, Modulated
 from drfnet_ros.raster.frame import NODES, U_LIMIT
-from drfnet_ros.raster.view import World, draw_view
-from support import street, walk
+from support import eagerly, street, walk
 
 WINDOW = Window(-150, -150, 300, 300)
 
 
-def random_field(seed, radius=0.6):
+def random_field(seed, radius=0.6, steps=1, stride=1):
+    """The components drift by about `stride` cells a step."""
     rng = np.random.default_rng(seed)
     count = rng.integers(1, 13)
-    sigma = np.exp(rng.uniform(-4, 2.3, count))
-    prior = np.array(
-        [rng.dirichlet(np.ones(count)), *rng.normal(0, 8, (2, count)), sigma], np.float32
+    means = rng.normal(0, 8, (2, count)) + rng.normal(0, stride, (steps, 2, 1)).cumsum(axis=0)
+    sigma = np.exp(rng.uniform(-4, 2, count) + rng.uniform(0, 0.3, (steps, 1)))
+    prior = np.stack([rng.dirichlet(np.ones(count), steps), *means.swapaxes(0, 1), sigma], axis=1)
+    factor = rng.uniform(0.2, 3, (1, steps, NODES**2 * rng.integers(2)))
+    parts = (
+        prior[None],
+        factor,
+        np.zeros((1, 3, 1, 0)),
+        rng.normal(0, 0.05, (1, 2, 3)),
+        [radius],
+        np.zeros((1, 0)),
     )
-    factor = rng.uniform(0.2, 3, (1, 1, NODES**2 * rng.integers(2))).astype(np.float32)
-    to_grid = rng.normal(0, 0.05, (1, 2, 3)).astype(np.float32)
-    rest = np.float32([radius]), np.zeros((1, 0), np.float32)
-    return lattice.Field(np.zeros((1, 2), np.int64), prior[None, None], factor, to_grid, *rest)
+    return lattice.Field(np.zeros((1, 2), np.int64), *map(np.float32, parts))
+
+
+def bodies(field, window):
+    canvas = Canvas.blank(window)
+    canvas.cells[:] = np.nan
+    steps = np.arange(field.prior.shape[1])
+    guarded = np.full((len(steps) + 2, window.height, window.width), -1, np.float32)
+    lattice.add_bodies(field, steps, 1e-9, canvas)
+    copy_planes(canvas, guarded[1:-1])
+    assert (guarded[[0, -1]] == -1).all()
+    return guarded[1:-1]
+
+
+def masses(field):
+    boxes = lattice.boxes(field, 1e-9)[0]
+    out = np.full(boxes[:, 2] @ boxes[:, 3], np.nan, np.float32)
+    lattice.draw_masses(field, np.arange(len(boxes)), 1e-9, out)
+    return Patches(boxes, out)
 
 
 def reference(field, step=0):
@@ -44,28 +69,46 @@ def reference(field, step=0):
     return mass / mass.sum()
 
 
-@given(st.integers(0, 10**6))
-def test_masses_match(seed):
-    field = random_field(seed)
-    boxes = lattice.boxes(field, 1e-9)[0]
-    masses = np.zeros(boxes[0, 2] * boxes[0, 3], np.float32)
-    lattice.draw_masses(field, np.array([0]), 1e-9, masses)
-    np.testing.assert_allclose(
-        Patches(boxes, masses).dense().cut(WINDOW).values[0], reference(field), 5e-3, 3e-6
-    )
+@given(st.integers(0, 10**6), st.integers(1, 11))
+def test_masses_match(seed, steps):
+    field = random_field(seed, steps=steps)
+    for step, drawn in enumerate(masses(field).dense().cut(WINDOW).values):
+        np.testing.assert_allclose(drawn, reference(field, step), 5e-3, 3e-6)
 
 
 @given(
-    st.integers(0, 10**6), st.sampled_from([0.6, 1.0, 1.7]), st.integers(-30, 5), st.integers(1, 45)
+    st.integers(0, 10**6),
+    st.sampled_from([0.6, 1.0, 1.7]),
+    st.integers(-30, 5),
+    st.integers(1, 45),
+    st.sampled_from([1, 3, 8]),
 )
-def test_bodies_match_in_any_window(seed, radius, corner, side):
-    field, window = random_field(seed, radius), Window(corner, corner + 3, side, side + 2)
-    guarded = np.zeros((3, window.height, window.width), np.float32)
-    lattice.add_bodies(field, np.array([0]), 1e-9, window.x, window.y, guarded[1:2])
+def test_bodies_match_in_any_window(seed, radius, corner, side, steps):
+    field, window = random_field(seed, radius, steps), Window(corner, corner + 3, side, side + 2)
     reach = np.clip(radius + 1 - np.abs(np.arange(-2, 3)), 0, 1)
-    expected = Grid(convolve(reference(field), np.outer(reach, reach))[None], WINDOW.origin_xy_m)
-    np.testing.assert_allclose(guarded[1], expected.cut(window).values[0], 5e-3, 1e-5)
-    assert not guarded[::2].any()
+    spread = [convolve(reference(field, step), np.outer(reach, reach)) for step in range(steps)]
+    expected = Grid(np.array(spread), WINDOW.origin_xy_m).cut(window)
+    np.testing.assert_allclose(bodies(field, window), expected.values, 5e-3, 1e-5)
+
+
+@given(st.integers(0, 10**6))
+def test_a_folded_flow_is_drawn_as_its_factor(seed):
+    field, rng = random_field(seed, steps=10), np.random.default_rng(seed)
+    flow = np.float32(rng.uniform(0, 1, (1, 3, 2, NODES**2)) * np.c_[[-9, 5, 1]][..., None])
+    factor = Flowing(None, torch.from_numpy(flow)).factor().numpy()
+    folded = masses(field._replace(flow=flow, factor=np.zeros((1, 10, 0), np.float32)))
+    np.testing.assert_allclose(folded.masses, masses(field._replace(factor=factor)).masses, 1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_steps_too_far_apart_to_share_a_box_are_all_drawn(seed):
+    field = random_field(seed, radius=1.0, steps=8, stride=150)
+    patches = masses(field)
+    window = Window.covering(patches.boxes, 1)
+    assert max(window.width, window.height) > lattice.MAX_SIDE
+    expected = convolve(patches.dense().cut(window).values, np.ones((1, 3, 3)))
+    assert expected.sum(axis=(1, 2)) == pytest.approx(9, abs=1e-3)
+    np.testing.assert_allclose(bodies(field, window), expected, 5e-3, 1e-5)
 
 
 def test_the_fast_path_scores_as_plain_arithmetic_and_as_training_does(predictor):
@@ -73,18 +116,15 @@ def test_the_fast_path_scores_as_plain_arithmetic_and_as_training_does(predictor
     rng, gaps = np.random.default_rng(0), []
     for _ in range(8):
         forecast = walk(predictor, rng.uniform(-4, 4, 2), rng.normal(0, 1, 2))
-        field, grid = forecast._fields[0], forecast.position("0")
-        queries, _ = predictor.engine._queries(forecast.snapshot)
-        world = World(predictor.engine.tiles.pool, *predictor.engine.others(forecast.snapshot)[1:])
-        distribution = predictor.engine.network(draw_view(queries, world, torch.tensor([[-1]])))
-        for step in (4, 24, 49):
-            plain = reference(field, step)
+        grid, eager = forecast.position("0"), eagerly(predictor, forecast.snapshot)
+        unfolded = Modulated(eager.distribution.prior, eager.distribution.factor())
+        for step in (4, 22, 45, 49):
+            plain = reference(eager.field._replace(factor=unfolded.factor.numpy()), step)
             rows, columns = np.divmod(rng.choice(plain.size, 30, p=plain.ravel()), 300)
-            truths_m = (np.c_[columns, rows] - 150 + field.cell[0] + 0.5) / 2
-            local_m = torch.tensor(truths_m - forecast.xy_m).float() @ queries.to_local[0].T
-            trained = distribution.cell_mass(
-                queries.layout, torch.full((30,), step), local_m[None]
-            )[0]
+            truths_m = (np.c_[columns, rows] - 150 + eager.field.cell[0] + 0.5) / 2
+            local_m = torch.tensor(truths_m - forecast.xy_m).float() @ eager.queries.to_local[0].T
+            at_step = Modulated._make(part[:, [step] * 30] for part in unfolded)
+            trained = at_step.cell_mass(eager.queries.layout, local_m[None])[0]
             fast = [grid.at(truth_m)[step] for truth_m in truths_m]
             gaps.append(
                 np.log(np.maximum([fast, plain[rows, columns], trained], 1e-6)).mean(axis=1)

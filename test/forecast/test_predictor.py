@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 
 from drfnet_ros import DrfnetError, Objects, Predictor, Robot, SemanticMap, Window
 from drfnet_ros.scene.semantic_map import BASE_LAYERS
@@ -105,14 +104,14 @@ def test_overload_serves_the_nearest_and_misses_nobody(predictor):
     assert min(occupancy.at(one)[0] for one in xy_m) > 0.2
 
 
-@pytest.mark.parametrize("fault", ["out of memory", "not finite"])
-def test_a_failed_inference_falls_back_and_then_recovers(predictor, fault):
-    def fail(module, inputs, output):
-        if fault == "out of memory":
-            raise torch.OutOfMemoryError(fault)
-        return output * torch.nan
+@pytest.mark.parametrize("fault", ["ONNXRuntimeError", "not finite"])
+def test_a_failed_inference_falls_back_and_then_recovers(predictor, monkeypatch, fault):
+    def spoilt(own, shared, run=predictor.engine.run):
+        own[3] = own[3] * np.nan if fault == "not finite" else own[3][:, :1]
+        return run(own, shared)
 
-    with predictor.engine.network.prior.register_forward_hook(fail):
+    with monkeypatch.context() as patch:
+        patch.setattr(predictor.engine, "run", spoilt)
         forecast = walk(predictor, (0, 0), (1, 0))
     assert forecast.fallback.all()
     assert fault in forecast.failure

@@ -164,9 +164,7 @@ def test_a_loop_clears_lights_and_moving_transforms_and_keeps_static_ones():
 def test_forecast_messages_keep_small_chances_and_stay_small(predictor):
     rng, window = np.random.default_rng(0), Window.around((0, 0), 128)
     forecast = walk(predictor, rng.uniform(-50, 50, (32, 2)), rng.normal(0, 1, (32, 2)))
-    message = through_wire(
-        forecast_message(forecast, forecast.planes(window, range(50)), window, HEADER)
-    )
+    message = through_wire(forecast_message(forecast, forecast.draw(window), HEADER))
     exact, decoded = forecast.occupancy(window), decode_forecast(message)
     assert len(wire.encode(message)) < 1e6
     assert (decoded.origin_xy_m == exact.origin_xy_m).all()
@@ -183,10 +181,13 @@ def test_forecast_messages_keep_small_chances_and_stay_small(predictor):
 
 def test_only_wanted_steps_are_drawn(predictor):
     forecast, grids = walk(predictor, (0, 0), (1, 0)), GridOutputs()
-    assert len(grids.draw(forecast, ()).planes) == 0
+    assert len(grids.draw(forecast, ()).occupancy.steps) == 0
     drawn = grids.draw(forecast, ["occupancy", "occupancy_at_10s"])
-    assert len(drawn.planes) == 16
-    exact, messages = forecast.occupancy(drawn.window).values, dict(drawn.messages(HEADER))
+    assert len(drawn.occupancy.steps) == 16
+    exact, messages = (
+        forecast.occupancy(drawn.occupancy.window).values,
+        dict(drawn.messages(HEADER)),
+    )
     for name, chance in (("occupancy", exact[:15].max(axis=0)), ("occupancy_at_10s", exact[49])):
         assert np.abs(messages[name].data - 100 * chance.ravel()).max() <= 0.91
         assert ((messages[name].data > 0) == (chance.ravel() >= 0.001)).all()
@@ -209,7 +210,7 @@ def test_damaged_bytes_give_a_message_or_a_named_error(changes):
 
 def test_a_damaged_forecast_is_a_named_error(predictor):
     forecast, window = walk(predictor, (0, 0), (1, 0)), Window.around((0, 0), 16)
-    message = forecast_message(forecast, forecast.planes(window, range(50)), window, HEADER)
+    message = forecast_message(forecast, forecast.draw(window), HEADER)
     for change in (
         {"data": message.data[:99]},
         {"data": message.data[::-1]},

@@ -6,8 +6,9 @@ from safetensors.torch import save_file
 from drfnet_ros import DrfnetError, Predictor, decode_forecast, decode_pedestrians
 from drfnet_ros.formats import wire
 from drfnet_ros.model.checkpoint import SHIPPED, load_checkpoint, read_tensors
-from support import ROOT, street, walk
+from support import ROOT, eagerly, street, walk
 
+# These files must never be made anew: they stand for what users have kept.
 STORED = ROOT / "test" / "stored"
 
 
@@ -46,16 +47,29 @@ def test_pickles_short_files_and_missing_files_are_refused(tmp_path):
             load_checkpoint(tmp_path / name)
 
 
-def test_a_version_1_checkpoint_still_gives_its_recorded_version_1_messages():
-    """The stored files must never be made anew: they stand for what users have kept."""
-    predictor = Predictor(street(), weights=STORED / "version_1.safetensors", device="cpu")
+@pytest.mark.parametrize("version", [1])
+def test_a_stored_checkpoint_gives_what_its_own_release_gave(version):
+    weights = STORED / f"version_{version}.safetensors"
+    predictor = Predictor(street(), weights=weights, device="cpu")
     forecast = walk(predictor, [(-4.1, -1.3), (1.2, -0.9)], [(1.3, 0.1), (0, 0.4)])
-    merged = decode_forecast(
-        wire.decode((STORED / "forecast_1.cdr").read_bytes(), wire.OCCUPANCY_FORECAST)
+    eager, expected = (
+        eagerly(predictor, forecast.snapshot),
+        np.load(STORED / f"expected_{version}.npz"),
     )
-    np.testing.assert_allclose(merged.values, forecast.occupancy(merged.window).values, 0.05, 1e-4)
-    message = wire.decode((STORED / "pedestrians_1.cdr").read_bytes(), wire.PEDESTRIAN_FORECASTS)
-    own = decode_pedestrians(message)["1"].position()
-    np.testing.assert_allclose(
-        own.values, forecast.position("1").cut(own.window).values, 0.05, 1e-5
-    )
+    prior = eager.field.prior.copy()
+    prior[:, :, 0] /= prior[:, :, 0].sum(axis=2, keepdims=True)
+    np.testing.assert_allclose(prior, expected["prior"], 1e-3, 1e-4)
+    np.testing.assert_allclose(eager.distribution.factor()[:, ::7], expected["factor"], 5e-3)
+
+
+def test_stored_messages_decode_as_in_their_own_release():
+    merged = wire.decode((STORED / "forecast_1.cdr").read_bytes(), wire.OCCUPANCY_FORECAST)
+    each = wire.decode((STORED / "pedestrians_1.cdr").read_bytes(), wire.PEDESTRIAN_FORECASTS)
+    grids = {
+        "occupancy": decode_forecast(merged),
+        "position": decode_pedestrians(each)["1"].position(),
+    }
+    expected = np.load(STORED / "expected_1.npz")
+    for name, grid in grids.items():
+        np.testing.assert_allclose(grid.values, expected[name], 1e-6)
+        assert (grid.origin_xy_m == expected[f"{name}_origin"]).all()

@@ -7,11 +7,11 @@ import torch
 from drfnet_ros import Predictor, SemanticMap
 from drfnet_ros.model.checkpoint import Checkpoint, save_checkpoint
 from drfnet_ros.model.config import HEADS, PRESETS
-from drfnet_ros.model.distributions import Mixture, Modulated
+from drfnet_ros.model.distributions import Flowing, Mixture, Modulated
 from drfnet_ros.model.network import build_network
-from drfnet_ros.raster.frame import rotation_to_local
+from drfnet_ros.raster.frame import TRACK_FEATURES, rotation_to_local
 from drfnet_ros.raster.paper import MAP_CHANNELS, PastFrame, draw_paper_raster
-from drfnet_ros.raster.view import ACTOR_COLUMNS, View
+from drfnet_ros.raster.view import ACTOR_COLUMNS, CHANNELS, DIRECTIONS, NEIGHBOUR_FEATURES, View
 from drfnet_ros.scene.lights import Light
 from drfnet_ros.scene.recording import Recording
 from drfnet_ros.training.batches import Scorer, make_batch
@@ -86,7 +86,7 @@ def test_the_paper_preset_has_its_published_shapes():
         network = build_network(PRESETS["paper"])
         raster = torch.empty(1, 76, 576, 416)
         assert network.backbone(raster).shape == (1, 128, 144, 104)
-        assert network(View(raster, raster, raster)).potential.shape == (1, 50, 144, 104)
+        assert network(View.of_raster(raster)).potential.shape == (1, 50, 144, 104)
     assert len({id(step) for step in network.head.residuals.encoders}) == 50
 
 
@@ -113,22 +113,42 @@ def test_the_paper_raster_heads_up_and_fills_every_map_channel():
 
 def test_an_ellipse_drawn_as_beads_keeps_its_cell_masses():
     mixture = Mixture(torch.tensor([1.0, 1.0, -0.5, 2.0, 0.8, 0.6]).view(1, 1, 6, 1))
-    beads = Modulated(mixture.as_round(), torch.ones(1, 1, 24, 24))
-    where = (
-        torch.tensor([[4.0, 8, 8]]),
-        torch.zeros(3, dtype=torch.long),
-        torch.tensor([[(1.0, -0.5), (3, 0.4), (0, 0.5)]]),
-    )
+    beads = Modulated(mixture.as_round(), torch.ones(1, 1, 24 * 24))
+    where = torch.tensor([[4.0, 8, 8]]), torch.tensor([[(1.0, -0.5), (3, 0.4), (0, 0.5)]])
     assert beads.cell_mass(*where)[0].tolist() == pytest.approx(
         mixture.cell_mass(*where)[0].tolist(), rel=0.02
     )
 
 
-def test_the_flow_is_a_recursion_and_the_same_with_and_without_autograd():
+def test_the_flow_in_closed_form_is_the_recursion():
     torch.manual_seed(0)
-    head = build_network(PRESETS["realtime"]).head
-    state, features, start = torch.randn(2, 192), torch.rand(2, 16, 24, 24), torch.zeros(2, 24, 24)
-    tracked = head(state, features, start).detach()
-    with torch.no_grad():
-        assert torch.allclose(head(state, features, start), tracked, atol=1e-6)
-        assert (head(state, features, start + 1) - tracked)[:, :3].min() > 0
+    head = build_network(PRESETS["realtime"]).head.requires_grad_(False)
+    state, features = 9 * torch.randn(2, 192), torch.rand(2, 16, 24, 24)
+    advance, potentials = head.residuals(state, features), [torch.zeros(2, 24, 24)]
+    for step in range(50):
+        potentials.append(advance(step, potentials[-1]))
+    flowing, expected = (
+        Flowing(None, head(state, features)),
+        torch.stack(potentials[1:], 1).flatten(2),
+    )
+    torch.testing.assert_close(flowing.factor().log2(), expected, rtol=0, atol=1e-3)
+    torch.testing.assert_close(flowing.last_factors(), flowing.factor()[:, 4::5], rtol=1e-4, atol=0)
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_a_phase_gives_just_those_steps(head):
+    network = build_network(replace(PRESETS["realtime"], head=head))
+    shapes = (CHANNELS, 24, 24), (TRACK_FEATURES,), (12, NEIGHBOUR_FEATURES), (DIRECTIONS,)
+    view = View._make(torch.rand(2, *shape) for shape in shapes)
+    layout, centre_m = torch.full((2, 3), 8.0), torch.rand(2, 50, 2)
+    some = network(view, None, torch.tensor([2])).cell_mass(layout, centre_m[:, 2::5])
+    torch.testing.assert_close(some, network(view).cell_mass(layout, centre_m)[:, 2::5])
+
+
+def test_the_gradient_of_a_cell_mass_is_exact():
+    torch.manual_seed(0)
+    prior, factor = 1 + torch.rand(1, 1, 4, 2).double(), 0.1 + torch.rand(1, 1, 24 * 24).double()
+    where = torch.tensor([[4.0, 8, 8]]).double(), torch.tensor([[(1.0, -0.5)]]).double()
+    assert torch.autograd.gradcheck(
+        lambda prior: Modulated(prior, factor).cell_mass(*where), prior.requires_grad_()
+    )

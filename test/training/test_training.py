@@ -11,14 +11,13 @@ from drfnet_ros import DrfnetError
 from drfnet_ros.formats.recordings import ReadOptions, open_recording
 from drfnet_ros.model.checkpoint import load_checkpoint, read_tensors
 from drfnet_ros.model.config import ModelConfig
-from drfnet_ros.raster.view import World, draw_view
 from drfnet_ros.scene.recording import Recording
 from drfnet_ros.training.augment import Augmentation
 from drfnet_ros.training.batches import Scorer, make_batch
 from drfnet_ros.training.inputs import split_data
 from drfnet_ros.training.prepare import prepare, prepare_recording
 from drfnet_ros.training.samples import Samples, join
-from support import drfnet, scene_folder, walkers
+from support import drfnet, eagerly, scene_folder, walkers
 
 SHORT = ("--samples", 320, "--batch", 8, "--device", "cpu", "--threads", 1)
 
@@ -54,9 +53,7 @@ def test_training_sees_what_the_predictor_sees(scenes, predictor):
     samples = prepare(scenes[:2], ReadOptions())
     for frame in list(open_recording(scenes[1]).frames())[:31]:
         predictor.state.observe_frame(frame)
-    snapshot, engine, views = predictor.state.snapshot(), predictor.engine, []
-    world = World(engine.tiles.pool, *engine.others(snapshot)[1:])
-    live = draw_view(engine._queries(snapshot)[0], world, torch.tensor([[1, 2], [0, 2], [0, 1]]))
+    live, engine, views = eagerly(predictor, predictor.state.snapshot()).view, predictor.engine, []
     batch = make_batch(samples, ModelConfig(), np.flatnonzero(samples.seen_frame == 61 + 30))
     with engine.network.register_forward_pre_hook(lambda _, inputs: views.append(inputs[0])):
         Scorer(samples, torch.device("cpu")).mass(engine.network, batch)
@@ -73,8 +70,8 @@ def test_augmentation_reads_no_future():
         inputs.append(
             make_batch(samples, ModelConfig(), seen, np.random.default_rng(0), Augmentation())
         )
-    assert inputs[0].track.isfinite().all()
-    assert torch.equal(inputs[0].track, inputs[1].track)
+    assert inputs[0].queries.track.isfinite().all()
+    assert torch.equal(inputs[0].queries.track, inputs[1].queries.track)
     assert not torch.equal(inputs[0].centre_m, inputs[1].centre_m)
 
 

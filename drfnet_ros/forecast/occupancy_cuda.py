@@ -1,0 +1,40 @@
+"""`Occupancy` on a GPU. Only peaks and codes cross to the host."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from drfnet_ros.forecast.codes import OCCUPANCY_FLOOR, code_table
+from drfnet_ros.forecast.fields import TensorField
+from drfnet_ros.forecast.grid import Window
+from drfnet_ros.forecast.lattice_cuda import draw_bodies
+from drfnet_ros.forecast.occupancy import OCCUPANCY_CUT, Piece
+
+
+@cache
+def _code_table(device: torch.device) -> Tensor:
+    return torch.from_numpy(code_table(OCCUPANCY_FLOOR)).to(device)
+
+
+class DeviceOccupancy:
+    def __init__(
+        self, fields: Sequence[TensorField], steps: Sequence[int], window: Window, threads: int
+    ) -> None:
+        self.window, self.steps, self._threads = window, steps, threads
+        self._planes = draw_bodies(fields, steps, OCCUPANCY_CUT, window)
+
+    def values(self) -> np.ndarray:
+        return self._planes.cpu().numpy()
+
+    def peak(self, steps: range) -> np.ndarray:
+        first = self.steps.index(steps[0])
+        return self._planes[first : first + len(steps)].amax(dim=0).cpu().numpy()
+
+    def pieces(self) -> list[Piece]:
+        codes = _code_table(self._planes.device)[self._planes.flatten().view(torch.int32) >> 16]
+        steps = torch.diff(codes, prepend=codes.new_zeros(1))
+        host = torch.empty_like(steps, device="cpu", pin_memory=steps.is_cuda).copy_(steps)
+        return [part.numpy for part in host.chunk(2 * self._threads)]

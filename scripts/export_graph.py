@@ -1,0 +1,48 @@
+"""Export the `realtime` preset's `Inference` for ONNX Runtime. Run it when either one changes."""
+
+import torch
+from onnx.external_data_helper import set_external_data
+from onnx.helper import make_tensor_value_info
+from onnxscript.optimizer import optimize
+
+from drfnet_ros.forecast.engine_onnx import GRAPH
+from drfnet_ros.forecast.inference import Inference, blank_inputs
+from drfnet_ros.model.config import PRESETS
+from drfnet_ros.model.network import build_network
+from drfnet_ros.raster.tiles import Tiles
+
+inference = Inference(build_network(PRESETS["realtime"])).eval().requires_grad_(False)
+inputs = (*blank_inputs(pedestrians=5, actors=17), Tiles(capacity=2).pool)
+inference(*inputs)  # fills the view's cache with real tensors
+model = torch.onnx.export(
+    inference,
+    inputs,
+    dynamic_shapes=(tuple({0: torch.export.Dim.DYNAMIC} for _ in inputs),),
+    opset_version=18,
+    optimize=False,
+    verbose=False,
+).model_proto
+
+
+# While it is tidied, the weights are inputs, so that none is folded into the graph.
+names, count = inference.state_dict().keys(), len(inputs)
+weights = [tensor for tensor in model.graph.initializer if tensor.name in names]
+for tensor in weights:
+    model.graph.initializer.remove(tensor)
+    model.graph.input.append(make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
+    set_external_data(tensor, "checkpoint")
+    tensor.ClearField("raw_data")
+model = optimize(model)
+graph = model.graph
+del graph.input[count:]
+graph.initializer.extend(weights)
+for part in (
+    graph,
+    *graph.node,
+    *graph.input,
+    *graph.output,
+    *graph.initializer,
+    *graph.value_info,
+):
+    part.ClearField("metadata_props")  # stack traces, with this machine's paths
+GRAPH.write_bytes(model.SerializeToString())

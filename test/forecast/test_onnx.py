@@ -1,0 +1,53 @@
+"""The exported graph against the definition that it came from."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from drfnet_ros import Objects, Predictor, SemanticMap
+from drfnet_ros.forecast.engine_onnx import OnnxEngine
+from drfnet_ros.model.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from support import box, eagerly, street
+
+
+@pytest.fixture(scope="module")
+def tuned(tmp_path_factory):
+    """Weights of which none is the shipped one, or zero."""
+    torch.manual_seed(0)
+    network = load_checkpoint("realtime").network
+    for weight in network.parameters():
+        weight.data += 0.01 * torch.randn_like(weight)
+    path = tmp_path_factory.mktemp("tuned") / "weights.safetensors"
+    save_checkpoint(path, Checkpoint(network, "test", 1))
+    rest = box("obstacle", -40, -6, 40, -5), box("lane_marking", -40, 4, 40, 4.2)
+    return Predictor(SemanticMap([*street().shapes, *rest]), weights=path, device="cpu")
+
+
+@pytest.mark.parametrize(("pedestrians", "vehicles"), [(1, 0), (2, 1), (40, 30)])
+def test_the_graph_is_the_definition_with_any_weights(tuned, pedestrians, vehicles):
+    rng, count = np.random.default_rng(0), pedestrians + vehicles
+    ids, kinds = list(map(str, range(count))), ["pedestrian"] * pedestrians + ["vehicle"] * vehicles
+    xy_m, velocity_mps = rng.uniform(-9, 9, (count, 2)), rng.normal(0, 1, (count, 2))
+    tuned.reset()
+    for time_s in np.arange(0, 3, 0.2):
+        at_m = xy_m + time_s * velocity_mps + rng.normal(0, 0.02, (count, 2))
+        tuned.observe(Objects(time_s, ids, kinds, at_m, rng.normal(0, 1, count)))
+    tuned.observe_lights(time_s, {"light": "red"})
+    snapshot = tuned.state.snapshot()
+    field, sound = tuned.engine.begin(snapshot)(np.arange(pedestrians))
+    assert isinstance(tuned.engine, OnnxEngine)
+    assert sound.all()
+    for fast, plain in zip(field.on_host(), eagerly(tuned, snapshot).field, strict=True):
+        np.testing.assert_allclose(fast, plain, 2e-3, 2e-4, err_msg="run `make graph`")
+
+
+def test_the_runtime_keeps_no_device_id(tmp_path):
+    names = "ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI"
+    plain = {k: v for k, v in os.environ.items() if k not in names} | {"HOME": str(tmp_path)}
+    script = "from drfnet_ros import Predictor; Predictor(device='cpu')"
+    subprocess.run([sys.executable, "-c", script], env=plain, check=True)
+    assert not list(tmp_path.iterdir())
