@@ -32,6 +32,8 @@ from drfnet_ros.ros.parameters import STACKS, Parameters, declare_parameters
 from drfnet_ros.ros.topics import Input
 from drfnet_ros.scene.state import Snapshot
 
+_GIVE_WAY_S = 0.015
+
 
 class DrfnetNode(Node):
     def __init__(self) -> None:
@@ -50,6 +52,8 @@ class DrfnetNode(Node):
         self._changed = threading.Condition()
         self._newest: tuple[int, float] | None = None  # its stamp, and when it was received
         self._unread, self._stopping = False, False
+        self._answered, self._woke_worker = threading.Event(), False
+        self._answered.set()
         self._figures = {"pedestrians": 0, "fallback": 0, "outside_window": 0}
         self._counts: Counter[str] = Counter()
         self._reported: Counter[str] = Counter()
@@ -62,6 +66,12 @@ class DrfnetNode(Node):
             f"ready on {self._predictor.device}, reading {self._tracks.name};"
             f" the weights {settings.weights!r} are licensed {self._predictor.licence}"
         )
+
+    def give_way(self) -> None:
+        """Let an idle worker answer a new frame first: the executor's upkeep would hold the GIL."""
+        if self._woke_worker:
+            self._woke_worker = False
+            self._answered.wait(_GIVE_WAY_S)
 
     def stop(self) -> None:
         with self._changed:
@@ -127,6 +137,8 @@ class DrfnetNode(Node):
                         self._autoware.note(report, frame)
                     self._counts["skipped_frames"] += self._unread
                     self._newest, self._unread = (report.stamp_ns, time.monotonic()), True
+                    self._woke_worker |= self._answered.is_set()
+                    self._answered.clear()
                     self._changed.notify()
 
     def _work(self) -> None:
@@ -136,11 +148,11 @@ class DrfnetNode(Node):
                 self._changed.wait_for(lambda: self._unread or self._stopping, patience_s)
                 if self._stopping:
                     return
-                newest = self._newest if self._unread else None
-                self._unread, snapshot = False, self._predictor.state.snapshot()
+                newest, self._unread = self._newest if self._unread else None, False
+                snapshot = self._predictor.state.snapshot() if newest else None
             patience_s = self.settings.stale_after_s
             try:
-                if newest:
+                if newest and snapshot:
                     self._answer(snapshot, *newest)
                     patience_s -= min(time.monotonic() - newest[1], patience_s / 2)
                 else:
@@ -149,6 +161,7 @@ class DrfnetNode(Node):
                 self._health.event("crash", ERROR, f"a frame was lost: {error!r}")
                 with suppress(Exception):
                     self._withdraw()
+            self._answered.set()
 
     def _answer(self, snapshot: Snapshot, stamp_ns: int, received_s: float) -> None:
         wanted, autoware = self._outputs.wanted(), self._autoware
@@ -254,6 +267,7 @@ def run_node(arguments: Sequence[str]) -> None:
         try:
             while not stopping.is_set():
                 executor.spin_once(timeout_sec=0.5)
+                node.give_way()
         finally:
             node.stop()
             node.destroy_node()

@@ -26,7 +26,7 @@ class Optimiser:
             {"params": [p for p in self._parameters if p.ndim <= 1], "weight_decay": 0.0},
         ]
         self._adam = torch.optim.AdamW(
-            groups, self._rate, (0.9, 0.98), capturable=on_gpu, fused=not on_gpu
+            groups, self._rate, (0.9, 0.98), capturable=on_gpu, fused=None if on_gpu else True
         )
         for parameter in self._parameters:
             parameter.grad = torch.zeros_like(parameter)
