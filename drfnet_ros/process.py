@@ -1,6 +1,7 @@
 """Settings for a whole process. The command makes them; the library never does."""
 
 import ctypes
+import gc
 import os
 import platform
 
@@ -9,6 +10,8 @@ _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8
 
 def prepare_process(trains: bool) -> None:
     """Call before NumPy and torch load."""
+    # Imports and maps make millions of lasting objects. Walking them often takes 40% of a load.
+    gc.set_threshold(50_000, 20, 20)
     if not trains:
         # After each operation, torch's threads would spin on the cores that the kernels need next.
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

@@ -18,6 +18,7 @@ from drfnet_ros.scene.semantic_map import SemanticMap, Shape
 
 _LAP_S, _DRIVE_MPS, _BLOCK_M, _PEOPLE_APART_M = 600, 10.0, 100.0, 12.0
 _PERIOD_S = 300
+_WARM_UP_RATE = 8.0
 
 
 def run_live(
@@ -30,7 +31,8 @@ def run_live(
         for number, load in enumerate(loads, start=1):
             recording = load.recording(semantic_map, WARM_UP_FRAMES + frames, 1e4 * number)
             records = list(as_records(recording))
-            session.play(records[:-frames])
+            session.play(records[: -frames - RATE_HZ], rate=_WARM_UP_RATE)
+            session.play(records[-frames - RATE_HZ : -frames])
             session.forget()
             session.play(records[-frames:])
             results["loads"].append({**vars(load), **session.figures()})

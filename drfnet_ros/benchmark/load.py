@@ -10,7 +10,7 @@ from drfnet_ros.scene.recording import Frame, Recording
 from drfnet_ros.scene.semantic_map import SemanticMap
 
 RATE_HZ = 10
-WARM_UP_FRAMES = 30
+WARM_UP_FRAMES = 300  # long enough for a crowd to leave precedents everywhere
 
 
 @dataclass(frozen=True)

@@ -70,14 +70,15 @@ def time_load(
     predictor.reset()
     predictor.set_map(semantic_map)
     for number, frame in enumerate(load.recording(semantic_map, WARM_UP_FRAMES + frames).frames()):
+        if number < WARM_UP_FRAMES - 3:
+            predictor.observe(frame.objects)
+            continue
         header = wire.header(round(frame.objects.stamp_s * 1e9), "map")
         raw = wire.encode(objects_message(frame.objects, "map", wire.nanoseconds(header.stamp)))
         marks = [clock()]
         objects = read_report(raw, wire.TRACKED_OBJECTS).objects(np.eye(4))
         marks.append(clock())
         predictor.observe(objects)
-        if number < WARM_UP_FRAMES - 3:
-            continue
         snapshot = predictor.state.snapshot()
         marks.append(clock())
         forecast = predictor.forecast(snapshot)

@@ -24,6 +24,7 @@ from drfnet_ros.raster.view import (
     actor_table,
     light_table,
     make_queries,
+    precedent_vectors,
 )
 from drfnet_ros.scene.state import Snapshot
 
@@ -107,8 +108,18 @@ class Engine:
             soon_m = in_tile_m + _STEPPING_OUT_S * motion.velocity_mps
             moving = np.hypot(*motion.velocity_mps.T) > 0.3
             light_start[moving & self.tiles.inside("road", slots, soon_m)] = -1
+        earlier = snapshot.precedents
+        back = earlier.nearest(motion.xy_m, actors.serials[rows])
+        precedents = precedent_vectors(earlier.rows, len(earlier.rows), back, motion.xy_m)
         queries = make_queries(
-            motion, yaw_rad, to_local, actors.usual_roughness_m(), slots, in_tile_m, light_start
+            motion,
+            yaw_rad,
+            to_local,
+            actors.usual_roughness_m(),
+            slots,
+            in_tile_m,
+            light_start,
+            precedents,
         )
         return queries, torch.from_numpy(body_radius_m(actors.size_m[rows]))
 

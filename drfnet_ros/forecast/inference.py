@@ -7,6 +7,7 @@ from drfnet_ros.forecast.fields import to_field
 from drfnet_ros.model.network import Network
 from drfnet_ros.raster.frame import TRACK_FEATURES
 from drfnet_ros.raster.view import ACTOR_COLUMNS, Queries, World, draw_view
+from drfnet_ros.scene.motion import PRECEDENT_COLUMNS, PRECEDENTS
 from drfnet_ros.scene.semantic_map import MAX_SIGNALS
 
 
@@ -44,6 +45,7 @@ def blank_inputs(pedestrians: int, actors: int) -> list[Tensor]:
         slots=torch.zeros(pedestrians, 9).long(),
         in_tile_m=torch.zeros(pedestrians, 2).double(),
         light_start=torch.zeros(pedestrians).long(),
+        precedents=torch.zeros(pedestrians, PRECEDENTS, PRECEDENT_COLUMNS),
     )
     return [
         *queries,

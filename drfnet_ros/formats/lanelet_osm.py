@@ -49,7 +49,7 @@ def _parse(
         if item.tag not in ("node", "way", "relation"):
             continue
         number = int(item.get("id", ""))
-        tags = {tag.get("k", ""): tag.get("v", "") for tag in item.iterfind("tag")}
+        tags = {tag.get("k", ""): tag.get("v", "") for tag in item.findall("tag")}
         if item.get("action") == "delete":  # JOSM keeps what was deleted
             pass
         elif item.tag == "node":

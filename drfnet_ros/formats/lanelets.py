@@ -1,5 +1,6 @@
 """What a Lanelet2 map means to a pedestrian, whether it came as XML or as an archive."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -70,9 +71,8 @@ def to_semantic_map(lanelets: LaneletMap) -> SemanticMap:
 
 def between(left_m: np.ndarray, right_m: np.ndarray) -> np.ndarray:
     """The outline between two bounds, whichever way each one runs."""
-    along, against = (
-        np.hypot(*(left_m[[0, -1]] - right_m[ends]).T).sum() for ends in ([0, -1], [-1, 0])
-    )
+    a, b, c, d = (bound_m[end].tolist() for bound_m in (left_m, right_m) for end in (0, -1))
+    along, against = math.dist(a, c) + math.dist(b, d), math.dist(a, d) + math.dist(b, c)
     return np.concatenate([left_m, right_m[::-1] if along <= against else right_m])
 
 

@@ -12,13 +12,15 @@ from drfnet_ros.raster import frame
 from drfnet_ros.raster.directions import (
     EDGE_FEATURES,
     FLOW_FEATURES,
+    LEAD_FEATURES,
     edge_directions,
     flow_directions,
+    lead_directions,
 )
 from drfnet_ros.raster.frame import NODES
 from drfnet_ros.scene.actors import Actors
 from drfnet_ros.scene.lights import Light
-from drfnet_ros.scene.motion import LAGS_S, Motion
+from drfnet_ros.scene.motion import LAGS_S, PRECEDENT_COLUMNS, Motion
 from drfnet_ros.scene.objects import Kind
 from drfnet_ros.scene.semantic_map import BASE_LAYERS, SemanticMap
 
@@ -37,7 +39,7 @@ CHANNEL_GROUPS = {
     "traffic": slice(MAP_CHANNELS + 4, MAP_CHANNELS + 8),
     "actors": slice(MAP_CHANNELS, MAP_CHANNELS + 8),
 }
-DIRECTIONS = (len(BASE_LAYERS) - 1) * EDGE_FEATURES + 2 * FLOW_FEATURES
+DIRECTIONS = (len(BASE_LAYERS) - 1) * EDGE_FEATURES + 2 * FLOW_FEATURES + LEAD_FEATURES
 NEIGHBOURS = 12
 NEIGHBOUR_FEATURES = 12
 ACTOR_COLUMNS = 11
@@ -58,6 +60,7 @@ class Queries(NamedTuple):
         slots: (n, 9) the surrounding 3 x 3 tiles.
         in_tile_m: (n, 2) float64 positions from the corner of the middle one.
         light_start: (n,) where its map's lights begin in `World.lights`; -1 hides them.
+        precedents: (n, PRECEDENTS, columns) from `precedent_vectors`.
     """
 
     xy_m: Tensor
@@ -67,6 +70,7 @@ class Queries(NamedTuple):
     slots: Tensor
     in_tile_m: Tensor
     light_start: Tensor
+    precedents: Tensor
 
 
 class World(NamedTuple):
@@ -100,20 +104,19 @@ class View(NamedTuple):
 
     def keeping(self, channels: Tensor) -> "View":
         """The view as it would be without the channels whose entry (n, CHANNELS) is 0."""
-        people = channels[:, MAP_CHANNELS, None, None]
-        groups = (
-            channels[:, : len(BASE_LAYERS) - 1],
-            channels[:, MAP_CHANNELS : MAP_CHANNELS + 8 : 4],
-        )
-        shown = (
-            groups[0].repeat_interleave(EDGE_FEATURES, 1),
-            groups[1].repeat_interleave(FLOW_FEATURES, 1),
-        )
-        raster, directions = (
+        people, traffic = (channels[:, at, None] for at in (MAP_CHANNELS, MAP_CHANNELS + 4))
+        shown = [
+            channels[:, : len(BASE_LAYERS) - 1, None].expand(-1, -1, EDGE_FEATURES).flatten(1),
+            people.expand(-1, FLOW_FEATURES),
+            traffic.expand(-1, FLOW_FEATURES),
+            people.expand(-1, LEAD_FEATURES),
+        ]
+        return View(
             self.raster * channels[..., None, None],
+            self.track,
+            self.neighbours * people[..., None],
             self.directions * torch.cat(shown, dim=1),
         )
-        return View(raster, self.track, self.neighbours * people, directions)
 
 
 def make_queries(
@@ -124,6 +127,7 @@ def make_queries(
     slots: np.ndarray,
     in_tile_m: np.ndarray,
     light_start: np.ndarray,
+    precedents: np.ndarray,
 ) -> Queries:
     track = frame.track_features(motion, yaw_rad, to_local, usual_roughness_m)
     layout = frame.grid_layout(np.hypot(track[:, 0], track[:, 1]))
@@ -135,8 +139,21 @@ def make_queries(
         slots,
         in_tile_m,
         light_start,
+        precedents,
     )
     return Queries(*map(torch.from_numpy, arrays))
+
+
+def precedent_vectors(
+    rows: np.ndarray, end: np.ndarray | int, back: np.ndarray, xy_m: np.ndarray
+) -> np.ndarray:
+    """The `Precedents.rows` that lie `back` from an end, seen from each position; 0 for none."""
+    vectors = np.zeros((*back.shape, PRECEDENT_COLUMNS), np.float32)
+    if len(rows):
+        chosen = rows.take(end - back, axis=0, mode="clip")
+        chosen[..., :2] -= xy_m[:, None]
+        np.copyto(vectors, chosen, where=back[..., None] > 0)
+    return vectors
 
 
 def actor_table(actors: Actors) -> np.ndarray:
@@ -194,6 +211,7 @@ def draw_view(queries: Queries, world: World, rows: Tensor) -> View:
     directions = [
         edge_directions(distances_m, columns_m, rows_m, queries.track[:, 0]),
         flow_directions(near_m, ways),
+        lead_directions(queries.precedents, queries.to_local, queries.track[:, 0]),
     ]
     return View(raster, queries.track, neighbours, torch.cat(directions, dim=1))
 

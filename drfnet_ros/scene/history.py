@@ -104,6 +104,18 @@ class History:
             _motion(tracks, stamp_s),
         )
 
+    def pedestrians_at(self, time_s: float) -> tuple[np.ndarray, np.ndarray]:
+        """The serials and positions of those seen on both sides of a time just past."""
+        tracks = self._state[2]
+        later = (tracks["stamp_s"][:, :3] >= time_s).sum(axis=1).clip(1, 2)
+        pair = np.arange(len(tracks))[:, None], later[:, None] + (-1, 0)
+        (after_s, before_s), xy_m = tracks["stamp_s"][pair].T, tracks["pose"][pair][..., :2]
+        seen = (tracks["kind"] == Kind.PEDESTRIAN) & (before_s < time_s) & (time_s <= after_s)
+        share = (after_s[seen] - time_s) / (after_s[seen] - before_s[seen])
+        return tracks["serial"][seen], xy_m[seen, 0] + share[:, None] * np.diff(xy_m[seen], axis=1)[
+            :, 0
+        ]
+
     def _count(self, fault: str, times: int = 1) -> None:
         if times:
             self.counts[fault] += int(times)

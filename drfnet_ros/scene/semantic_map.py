@@ -50,7 +50,7 @@ class Shape:
             raise DrfnetError(f"unknown map layer {self.layer!r}: use one of {', '.join(LAYERS)}")
         if not self.rings or any(r.ndim != 2 or r.shape[1] != 2 or not len(r) for r in self.rings):
             raise DrfnetError(f"a {self.layer} shape needs points, each with an x and a y")
-        if not all((np.abs(ring) <= MAX_COORDINATE_M).all() for ring in self.rings):
+        if not all(np.abs(ring).max() <= MAX_COORDINATE_M for ring in self.rings):
             raise DrfnetError(
                 f"a {self.layer} shape has a point that is not finite"
                 f" or lies past {MAX_COORDINATE_M:g} m"
@@ -75,9 +75,10 @@ class SemanticMap:
         if len(names) > MAX_SIGNALS:
             raise DrfnetError(f"the map names {len(names)} lights: the limit is {MAX_SIGNALS}")
         self.signals = {name: number for number, name in enumerate(names, start=1)}
-        points = [np.concatenate(shape.rings) for shape in self.shapes]
-        self._low_m = np.array([p.min(axis=0) for p in points]).reshape(-1, 2)
-        self._high_m = np.array([p.max(axis=0) for p in points]).reshape(-1, 2)
+        points_m = np.concatenate([np.zeros((0, 2)), *(r for s in self.shapes for r in s.rings)])
+        starts = np.cumsum([0, *(sum(map(len, shape.rings)) for shape in self.shapes)])[:-1]
+        self._low_m = np.minimum.reduceat(points_m, starts)
+        self._high_m = np.maximum.reduceat(points_m, starts)
         self.layers = {shape.layer for shape in self.shapes}
         self.centre_m = np.zeros(2)
         if not self.shapes:

@@ -1,7 +1,8 @@
 """The present state of a scene, built the same way for the node, evaluation and training."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from drfnet_ros.scene.actors import Actors
 from drfnet_ros.scene.history import SPACING_S, History
 from drfnet_ros.scene.lights import Light, Lights
 from drfnet_ros.scene.objects import Kind, Objects
+from drfnet_ros.scene.precedents import Footfall, Precedents
 from drfnet_ros.scene.recording import Frame, Robot
 from drfnet_ros.scene.semantic_map import SemanticMap
 
@@ -24,6 +26,7 @@ class Snapshot:
     lights: Mapping[str, Light]
     robot: Robot | None
     earlier: tuple[Actors, ...] = ()
+    precedents: Precedents = field(default_factory=Precedents)
 
     @property
     def pedestrians(self) -> np.ndarray:
@@ -53,6 +56,7 @@ class SceneState:
         self.semantic_map = semantic_map or SemanticMap()
         self.history = History()
         self.lights = Lights()
+        self._footfall = Footfall()
         self._robot: Robot | None = None
         self._memory_s = memory_s
         self._earlier: tuple[Actors, ...] = ()
@@ -64,8 +68,10 @@ class SceneState:
             return False
         if objects.stamp_s < before_s:
             self.lights.restart(objects.stamp_s)
-            self._earlier = ()
+            self._earlier, self._footfall = (), Footfall()  # or a loop would show its own future
         self._robot = robot
+        if (second := math.floor(objects.stamp_s)) > self._footfall.second:
+            self._footfall.add(second, *self.history.pedestrians_at(second))
         if self._memory_s:
             self._remember(objects.stamp_s)
         return True
@@ -74,6 +80,7 @@ class SceneState:
         self.semantic_map = frame.semantic_map
         if frame.correction is not None:
             self.history.move(frame.correction)
+            self._footfall.interrupt()
         accepted = self.observe(frame.objects, frame.robot)
         if accepted:
             self.lights.replace(frame.objects.stamp_s, frame.lights)
@@ -82,7 +89,9 @@ class SceneState:
     def snapshot(self) -> Snapshot:
         actors = self.history.actors()
         lights = self.lights.at(actors.stamp_s)
-        return Snapshot(actors, self.semantic_map, lights, self._robot, self._earlier)
+        return Snapshot(
+            actors, self.semantic_map, lights, self._robot, self._earlier, self._footfall.precedents
+        )
 
     def _remember(self, stamp_s: float) -> None:
         if not self._earlier or stamp_s - self._earlier[-1].stamp_s >= SPACING_S:

@@ -36,6 +36,7 @@ class Augmentation:
         faster: Share of slow trackers' pasts that are filled in to 10 Hz.
         turned_error: Share of samples whose tracker's error is turned at random.
         no_yaw: Share of tracks that lose their body orientation.
+        no_precedents: Share of samples that know of no earlier walkers.
         dropped: Share of samples without each group of channels.
         context_dropout: Dropout on the view's summary.
     """
@@ -49,6 +50,7 @@ class Augmentation:
     faster: float = 0.3
     turned_error: float = 0.7
     no_yaw: float = 0.35
+    no_precedents: float = 0.15
     dropped: dict[str, float] = field(default_factory=_DROPPED.copy)
     context_dropout: float = 0.2
 

@@ -24,7 +24,9 @@ from drfnet_ros.raster.view import (
 )
 from drfnet_ros.scene.history import SPACING_S
 from drfnet_ros.scene.lights import Light
+from drfnet_ros.scene.motion import PRECEDENT_COLUMNS, PRECEDENTS
 from drfnet_ros.scene.objects import Objects
+from drfnet_ros.scene.precedents import Precedents
 from drfnet_ros.scene.recording import Frame, Recording
 from drfnet_ros.scene.semantic_map import SemanticMap
 from drfnet_ros.scene.state import SceneState, Snapshot
@@ -74,7 +76,8 @@ def _snapshots(recording: Recording) -> Iterator[Snapshot]:
 def prepare_recording(recording: Recording) -> Samples:
     columns: dict[str, list[np.ndarray]] = defaultdict(list)
     frames, semantic_map = [], SemanticMap()
-    rows = light_bytes = 0
+    rows = light_bytes = stored = 0
+    known = Precedents()
     for number, snapshot in enumerate(_snapshots(recording)):
         actors, motion, semantic_map = (
             snapshot.actors,
@@ -83,7 +86,15 @@ def prepare_recording(recording: Recording) -> Samples:
         )
         seen = snapshot.pedestrians[motion.unseen_s[snapshot.pedestrians] == 0]
         reported = np.column_stack([actors.yaw_rad, motion.reported_mps, motion.reported_std_m])
+        earlier = snapshot.precedents
+        # After a restart the total begins again, with none.
+        new = earlier.rows[max(len(earlier.rows) - (earlier.total - known.total), 0) :]
+        known, stored = earlier, stored + len(new)
+        back = earlier.nearest(motion.xy_m[seen], actors.serials[seen])
         for name, values in (
+            ("precedents", new.copy()),
+            ("stored", np.array([stored])),
+            ("back", back.astype(np.int16)),
             ("xy_m", motion.xy_m),
             ("table", actor_table(actors).astype(np.float16)),
             ("serial", actors.serials),
@@ -123,12 +134,14 @@ def prepare_recording(recording: Recording) -> Samples:
         tiles=tiles,
         blocks=blocks,
         lights=np.concatenate(tables),
+        precedents=stacked("precedents", PRECEDENT_COLUMNS, dtype=np.float64),
         frame_s=frame_s,
         frame_row=np.array([frame[1] for frame in frames], np.int64),
         frame_count=np.array([frame[2] for frame in frames], np.int64),
         frame_recording=np.zeros(len(frames), np.int64),
         frame_lights=np.array(frame_lights, np.int64),
         frame_roughness_m=stacked("roughness", 2, dtype=np.float64),
+        frame_precedents=stacked("stored"),
         actor_xy_m=xy_m,
         actor_table=stacked("table", ACTOR_COLUMNS, dtype=np.float16),
         actor_serial=serial,
@@ -137,6 +150,7 @@ def prepare_recording(recording: Recording) -> Samples:
         seen_first=starts[track],
         seen_block=block,
         seen_reported=stacked("reported", 4, dtype=np.float32)[order],
+        seen_precedents=stacked("back", PRECEDENTS, dtype=np.int16)[order],
         seen_truth_s=seen_truth_s,
         truth_s=truth_s,
         truth_xy_m=truth_xy_m,

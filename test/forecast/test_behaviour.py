@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from drfnet_ros import Predictor, SemanticMap, Window
-from support import box, centres, mass_where, mean_position, moved, street, walk
+from support import box, centres, mass_where, mean_position, moved, people, street, walk
 
 EVERYWHERE = box("mapped", -60, -60, 60, 60)
 
@@ -74,6 +74,22 @@ def test_someone_inside_an_obstacle_is_still_forecast(shipped):
     assert mean_position(walk(shipped, (0, 0), (1.3, 0)).position("0"), 4) == pytest.approx(
         (1.3, 0), abs=0.3
     )
+
+
+def test_mass_follows_those_who_went_before(shipped):
+    def way_m(walked_m, side):
+        return min(walked_m, 3) + 0.7 * max(walked_m - 3, 0), side * 0.7 * max(walked_m - 3, 0)
+
+    shipped.set_map(None)
+    leftwards = []
+    for side in (1, -1):
+        shipped.reset()
+        for time_s in np.arange(0, 160.1, 0.5):
+            number, own_s = divmod(time_s + 5, 20)
+            shipped.observe(people(time_s, [way_m(1.3 * (own_s - 5), side)], [str(number)]))
+        grid = shipped.predict().position(str(number))
+        leftwards.append(mass_where(grid, lambda x, y: y > 2)[34])
+    assert leftwards[0] > 3 * leftwards[1]
 
 
 def test_a_standing_person_stays_compact(shipped):

@@ -33,8 +33,8 @@ def test_the_graph_is_the_definition_with_any_weights(tuned, pedestrians, vehicl
     ids, kinds = list(map(str, range(count))), ["pedestrian"] * pedestrians + ["vehicle"] * vehicles
     xy_m, velocity_mps = rng.uniform(-9, 9, (count, 2)), rng.normal(0, 1, (count, 2))
     tuned.reset()
-    for time_s in np.arange(0, 3, 0.2):
-        at_m = xy_m + time_s * velocity_mps + rng.normal(0, 0.02, (count, 2))
+    for time_s in np.arange(0, 12, 0.2):
+        at_m = xy_m + (time_s - 6) * velocity_mps + rng.normal(0, 0.02, (count, 2))
         tuned.observe(Objects(time_s, ids, kinds, at_m, rng.normal(0, 1, count)))
     tuned.observe_lights(time_s, {"light": "red"})
     snapshot = tuned.state.snapshot()

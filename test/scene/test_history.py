@@ -97,3 +97,13 @@ def test_a_light_counts_from_its_stamp_until_it_times_out():
 def test_bad_objects_name_the_cause(change, cause):
     with pytest.raises(DrfnetError, match=cause):
         Objects(**{"stamp_s": 0, "ids": ["a"], "kinds": ["pedestrian"], "xy_m": [(0, 0)]} | change)
+
+
+def test_a_turn_is_measured_across_the_wrap():
+    history = History()
+    for time_s in np.arange(0, 2.01, 0.4):
+        yaw_rad = (2 * np.pi + 0.5 * (time_s - 1.7)) % (2 * np.pi) - np.pi
+        history.update(people(time_s, [(0, 0), (5, 5)], yaw_rad=[yaw_rad, np.nan]))
+    turned_rad = history.actors().motion.turned_rad
+    assert turned_rad[0] == pytest.approx((0.25, 0.75))
+    assert np.isnan(turned_rad[1]).all()

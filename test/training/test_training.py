@@ -51,12 +51,13 @@ def largest_gap(one, two):
 
 def test_training_sees_what_the_predictor_sees(scenes, predictor):
     samples = prepare(scenes[:2], ReadOptions())
-    for frame in list(open_recording(scenes[1]).frames())[:31]:
+    for frame in list(open_recording(scenes[1]).frames())[:56]:
         predictor.state.observe_frame(frame)
     live, engine, views = eagerly(predictor, predictor.state.snapshot()).view, predictor.engine, []
-    batch = make_batch(samples, ModelConfig(), np.flatnonzero(samples.seen_frame == 61 + 30))
+    batch = make_batch(samples, ModelConfig(), np.flatnonzero(samples.seen_frame == 61 + 55))
     with engine.network.register_forward_pre_hook(lambda _, inputs: views.append(inputs[0])):
         Scorer(samples, torch.device("cpu")).mass(engine.network, batch)
+    assert batch.queries.precedents.any()
     for ours, theirs in zip(views[0], live, strict=True):
         assert (ours - theirs).abs().max() < 0.01
 
@@ -64,14 +65,16 @@ def test_training_sees_what_the_predictor_sees(scenes, predictor):
 def test_augmentation_reads_no_future():
     inputs = []
     for later in (walkers(), walkers(seed=1)):
-        frames = walkers()[:21] + later[21:]
+        frames = walkers()[:51] + later[51:]
         samples = prepare_recording(Recording("set/a", lambda frames=frames: iter(frames)))
-        seen = np.flatnonzero(samples.seen_frame == 20).repeat(100)
+        seen = np.flatnonzero(samples.seen_frame == 50).repeat(100)
         inputs.append(
             make_batch(samples, ModelConfig(), seen, np.random.default_rng(0), Augmentation())
         )
     assert inputs[0].queries.track.isfinite().all()
-    assert torch.equal(inputs[0].queries.track, inputs[1].queries.track)
+    assert inputs[0].queries.precedents.any()
+    for name in ("track", "precedents"):
+        assert torch.equal(*(getattr(batch.queries, name) for batch in inputs))
     assert not torch.equal(inputs[0].centre_m, inputs[1].centre_m)
 
 
