@@ -19,6 +19,9 @@ def add_commands(commands: Any) -> None:
     )
     evaluate.add_argument("--json", type=Path, metavar="FILE", help="write every figure")
     evaluate.add_argument("--report", type=Path, metavar="FILE", help="write one HTML page")
+    evaluate.add_argument(
+        "--against", metavar="WEIGHTS", help="score these too, with the paired difference"
+    )
     options.add_predictor(evaluate)
     options.add_reading(evaluate)
     faults = evaluate.add_argument_group("faults to add to the input")
@@ -77,8 +80,11 @@ def _evaluate(arguments: Arguments) -> None:
     paths = find_recordings(arguments.paths)
     with under_torchrun(arguments.device) as device:
         predictor = options.make_predictor(arguments, str(device))
+        rival = arguments.against and options.make_predictor(
+            arguments, str(device), arguments.against
+        )
         faults = Degradation(arguments.noise, arguments.drop, arguments.past_frames)
-        results = Evaluation(predictor, faults).run(
+        results = Evaluation(predictor, faults, rival=rival).run(
             paths, options.read_options(arguments), arguments.threads
         )
         if process_share()[0] != 0:

@@ -102,13 +102,17 @@ def add_predictor(parser: argparse.ArgumentParser, threads: int = min(CORES, 4))
     add_device(parser, threads)
 
 
-def make_predictor(arguments: Arguments, device: str | None = None) -> "Predictor":
+def make_predictor(
+    arguments: Arguments, device: str | None = None, weights: str = ""
+) -> "Predictor":
     from drfnet_ros.forecast.predictor import Predictor
     from drfnet_ros.process import limit_threads
 
     limit_threads(arguments.threads)
     return Predictor(
-        weights=arguments.weights, device=device or arguments.device, threads=arguments.threads
+        weights=weights or arguments.weights,
+        device=device or arguments.device,
+        threads=arguments.threads,
     )
 
 

@@ -20,6 +20,7 @@ from drfnet_ros.model.config import HORIZONS_S
 from drfnet_ros.scene.state import Snapshot
 
 NETWORK, STRAIGHT, RULE = "drfnet", "constant velocity", "crosswalk rule"
+RIVAL = "other weights"
 _STEPS = len(HORIZONS_S)
 
 

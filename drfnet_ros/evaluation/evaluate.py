@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from drfnet_ros.errors import DrfnetError
 from drfnet_ros.evaluation import contenders
-from drfnet_ros.evaluation.contenders import NETWORK, RULE, STRAIGHT, Answer, Recorded
+from drfnet_ros.evaluation.contenders import NETWORK, RIVAL, RULE, STRAIGHT, Answer, Recorded
 from drfnet_ros.evaluation.metrics import KEY_STEPS, Metric, grid_metrics, path_metrics
 from drfnet_ros.evaluation.protocol import Degradation, Moment, moments
 from drfnet_ros.evaluation.tally import WALKING_MPS, Tally
@@ -85,7 +85,7 @@ class Results:
                 " Ids must last from frame to frame, with gaps of at most 0.75 s"
             )
         models = {name: tally.summary() for name, tally in self.tallies.items()}
-        for name in models.keys() & {STRAIGHT, RULE}:
+        for name in models.keys() & {STRAIGHT, RULE, RIVAL}:
             models[name]["nll_behind_interval"] = self.tallies[name].difference_interval(
                 self.tallies[NETWORK]
             )
@@ -99,13 +99,21 @@ class Results:
 
 
 class Evaluation:
-    """`brief` scores only the network, and only on the protocol's samples."""
+    """`brief` scores only the network, and only on the protocol's samples.
+
+    A `rival` is a second predictor, scored on the same samples.
+    """
 
     def __init__(
-        self, predictor: Predictor, degradation: Degradation | None = None, brief: bool = False
+        self,
+        predictor: Predictor,
+        degradation: Degradation | None = None,
+        brief: bool = False,
+        rival: Predictor | None = None,
     ) -> None:
         self._predictor, self._degradation, self._brief = predictor, degradation, brief
         self._surfaces = Surfaces()
+        self._networks = {NETWORK: predictor} | ({RIVAL: rival} if rival else {})
 
     def run(self, paths: Sequence[Path], options: ReadOptions, jobs: int = 1) -> Results:
         """The work is shared among `jobs` processes, and among those that `torchrun` started."""
@@ -145,9 +153,8 @@ class Evaluation:
             for (topic, kind), messages in recording.forecasts.items()
             if kind in Recorded.KINDS
         }
-        for number, moment in enumerate(
-            moments(recording, self._predictor.engine.memory_s, self._degradation)
-        ):
+        memory_s = max(one.engine.memory_s for one in self._networks.values())
+        for number, moment in enumerate(moments(recording, memory_s, self._degradation)):
             first_s = moment.snapshot.actors.stamp_s if first_s is None else first_s
             if bar is not None:
                 bar.update()
@@ -176,14 +183,18 @@ class Evaluation:
     ) -> dict[int, float]:
         """Returns the network's mean NLL for each place."""
         snapshot, samples = moment.snapshot, moment.samples
-        forecast = self._predictor.forecast(snapshot)
-        if forecast.failure:
-            raise DrfnetError(f"the network failed on {name}: {forecast.failure}")
+        forecasts = {label: one.forecast(snapshot) for label, one in self._networks.items()}
+        for label, forecast in forecasts.items():
+            if forecast.failure:
+                raise DrfnetError(f"the network of {label} failed on {name}: {forecast.failure}")
+        forecast = forecasts[NETWORK]
         places = np.flatnonzero(samples if self._brief else moment.known.any(axis=1)).tolist()
         grounds = {
             at: self._surfaces.around(snapshot.semantic_map, forecast.xy_m[at]) for at in places
         }
-        answers = {NETWORK: contenders.network_answer(forecast, grounds)}
+        answers = {
+            label: contenders.network_answer(one, grounds) for label, one in forecasts.items()
+        }
         if not self._brief:
             answers[STRAIGHT] = contenders.straight_answer(snapshot, grounds)
             answers[RULE] = contenders.rule_answer(snapshot, grounds)
@@ -206,7 +217,7 @@ class Evaluation:
                 )
                 if path_scores is not None:
                     results.tallies[label].add_paths(path_scores)
-        for label in () if self._brief else (NETWORK, STRAIGHT, RULE):
+        for label in () if self._brief else (*forecasts, STRAIGHT, RULE):
             _add_occupancy(results.tallies[label], moment, cast(Forecast, answers[label].forecast))
         return {at: float(np.nanmean(m[NETWORK][0][:, Metric.NLL])) for at, m in measured.items()}
 
@@ -216,7 +227,8 @@ _adopted: list[Evaluation] = []
 
 def _adopt(evaluation: Evaluation) -> None:
     torch.set_num_threads(1)
-    evaluation._predictor.threads = 1
+    for predictor in evaluation._networks.values():
+        predictor.threads = 1
     _adopted.append(evaluation)
 
 

@@ -178,3 +178,15 @@ def test_the_open_weights_beat_both_baselines_on_real_scenes(data):
     assert models["drfnet"]["nll_mean"] < min(
         models[name]["nll_mean"] for name in ("constant velocity", "crosswalk rule")
     )
+
+
+def test_other_weights_are_compared_sample_by_sample(tmp_path):
+    scene, out = scene_folder(tmp_path / "scene"), tmp_path / "out.json"
+    gaps = {}
+    for weights in ("realtime", "open"):
+        report = "--report", tmp_path / "report.html"
+        drfnet("evaluate", scene, "--against", weights, "--json", out, *report)
+        models = json.loads(out.read_text())["models"]
+        low, high = gaps[weights] = models["other weights"]["nll_behind_interval"]
+        assert low <= models["other weights"]["nll_mean"] - models["drfnet"]["nll_mean"] <= high
+    assert gaps["realtime"] == [0, 0] != gaps["open"]
