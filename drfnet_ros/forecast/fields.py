@@ -87,10 +87,8 @@ def _headroom(prior: Tensor, factor: Tensor, layout: Tensor) -> Tensor:
 
     Drawing cuts off the prior's tails and then normalises, so larger weights only keep more tail.
     """
-    weight, at = (
-        prior[:, :, 0],
-        node_coordinates(layout, prior[:, :, 1:3].transpose(1, 2).flatten(2)),
-    )
+    weight, means_m = prior[:, :, 0], prior[:, :, 1:3].transpose(1, 2).flatten(2)
+    at = node_coordinates(layout, means_m)
     column, row = at.round().long().clamp(0, NODES - 1).unbind(1)
     bulk = (weight * factor.gather(2, (row * NODES + column).view_as(weight))).sum(dim=2)
     return (factor.amax(dim=2) / bulk).clamp(max=_MOST_HEADROOM)

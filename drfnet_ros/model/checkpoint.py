@@ -62,9 +62,8 @@ def _from_version_1(tensors: dict[str, torch.Tensor], network: Network) -> dict[
     name, track_features = "track.0.weight", 61
     old, new = tensors[name], network.state_dict()[name]
     unused = old.new_zeros(len(old), new.shape[1] - old.shape[1])
-    return tensors | {
-        name: torch.cat([old[:, :track_features], unused, old[:, track_features:]], 1)
-    }
+    weight = torch.cat([old[:, :track_features], unused, old[:, track_features:]], dim=1)
+    return tensors | {name: weight}
 
 
 def load_checkpoint(weights: str | Path) -> Checkpoint:

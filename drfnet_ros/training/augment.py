@@ -31,7 +31,7 @@ class Augmentation:
         running: Share of walkers whose scene is stretched until they run.
         warp: Spread of a stretch and a shear of it.
         shift_m: Spread of the map's offset from the tracks.
-        noisy: Share of tracks that get position noise.
+        noisy: Share of tracks that get white noise on their positions.
         shortened: Share of tracks cut to their last few frames.
         faster: Share of slow trackers' pasts that are filled in to 10 Hz.
         turned_error: Share of samples whose tracker's error is turned at random.
@@ -45,7 +45,7 @@ class Augmentation:
     running: float = 0.05
     warp: float = 0.05
     shift_m: float = 0.15
-    noisy: float = 0.3
+    noisy: float = 0.35
     shortened: float = 0.15
     faster: float = 0.3
     turned_error: float = 0.7
@@ -86,14 +86,11 @@ def degrade(tracks: Tracks, rng: np.random.Generator, strength: Augmentation) ->
     xy_m[straight] = line_m[straight]
 
     std_m = log_uniform(0.02, 0.35) * some(strength.noisy)
-    noise = rng.normal(0, 1, (count, DEPTH, 2))
-    drifting = some(0.15)
-    noise[drifting] = 0.4 * noise[drifting] + 0.3 * noise[drifting].cumsum(axis=1)
-    noise *= std_m[:, None, None]
+    noise = std_m[:, None, None] * rng.normal(0, 1, (count, DEPTH, 2))
     xy_m += noise
     # The same tracker gave the other tracks, and there may be none.
     added_m = roughness(np.arange(DEPTH)[None], noise)[:, None]
-    usual_m = np.hypot(tracks.usual_roughness_m, added_m) * rng.lognormal(0, 0.25, (count, 2))
+    usual_m = np.hypot(tracks.usual_roughness_m, added_m) * rng.lognormal(0, 0.15, (count, 2))
     usual_m *= (tracks.usual_roughness_m > 0) & (rng.random((count, 2)) > (0.1, 0.3))
     # Only noise added here has a known size.
     told_m = np.where(some(0.5) & (std_m > 0), std_m * log_uniform(0.6, 1.6), tracks.std_m)
