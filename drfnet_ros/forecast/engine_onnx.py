@@ -19,7 +19,7 @@ GRAPH = Path(__file__).with_name("realtime.onnx")
 
 
 class OnnxEngine(Engine):
-    chunk = 34
+    chunk = 50
     least_chunk = 2
 
     def __init__(self, network: Network, device: torch.device) -> None:

@@ -231,10 +231,11 @@ def _load_factor(factor: np.ndarray, flow: np.ndarray, scratch: _Scratch) -> Non
         offsets[lane] = count * (lane if flow.size else scratch.steps[lane])
         for node in range(0, count if flow.size else 0, WIDTH):
             at, part = second * count + node, flow.shape[1] * count
-            gap, kept = load(flow, part + at), load(flow, 2 * part + at)
+            target, kept = load(flow, at), load(flow, 2 * part + at)
+            gap = (load(flow, part + at - count) if second else simd.splat(0)) - target
             for _ in range(phase + 1):
                 gap = gap * kept
-            store(scratch.unfolded, lane * count + node, simd.exp2(load(flow, at) + gap))
+            store(scratch.unfolded, lane * count + node, simd.exp2(target + gap))
     source = scratch.unfolded if flow.size else factor
     for node in range(0, count, WIDTH):
         simd.interleave(source, node, offsets, scratch.factor, node * WIDTH)

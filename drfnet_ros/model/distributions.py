@@ -43,10 +43,10 @@ class Modulated(NamedTuple):
 
 
 class Flowing(NamedTuple):
-    """A `Modulated` whose factor is still folded up, as (n, [target, gap, kept], seconds, nodes).
+    """A `Modulated` whose factor is still folded up, as (n, [target, end, kept], seconds, nodes).
 
-    Within a second, each step keeps the same share of the potential's gap to its target. The
-    potential after k steps is then target + gap * kept^k, in bits.
+    Within a second, each step keeps the same share of the potential's gap to its target. After
+    k steps it is target + (start - target) * kept^k bits, where a second starts as the last ended.
     """
 
     prior: Tensor
@@ -54,13 +54,14 @@ class Flowing(NamedTuple):
 
     def factor(self, phase: Tensor | None = None) -> Tensor:
         """At every step, or at one phase (1,) of each second."""
-        target, gap, kept = self.flow[:, :, :, None].unbind(1)
+        target, end, kept = self.flow[:, :, :, None].unbind(1)
+        gap = torch.cat([torch.zeros_like(end[:, :1]), end[:, :-1]], dim=1) - target
         taken = torch.arange(PHASES, device=kept.device) if phase is None else phase
         return from_bits(target + gap * (kept.log() * (taken[:, None] + 1)).exp()).flatten(1, 2)
 
     def last_factors(self) -> Tensor:
         """At the last step of each second."""
-        return from_bits(self.flow[:, 0] + self.flow[:, 1] * kept_all_second(self.flow[:, 2]))
+        return from_bits(self.flow[:, 1])
 
     def cell_mass(self, layout: Tensor, centre_m: Tensor) -> Tensor:
         return Modulated(self.prior, self.factor()).cell_mass(layout, centre_m)
@@ -124,10 +125,6 @@ Distribution = Modulated | Flowing | Mixture | Categorical
 
 def from_bits(potential: Tensor) -> Tensor:
     return (potential * math.log(2)).exp()  # ONNX has no quick exp2
-
-
-def kept_all_second(kept: Tensor) -> Tensor:
-    return math.prod([kept] * (PHASES - 1), start=kept)  # many times quicker than pow
 
 
 def _cdf(z: Tensor) -> Tensor:

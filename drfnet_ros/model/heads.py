@@ -3,13 +3,14 @@
 A `phase` (1,) asks for just that one of each second's steps, which is all that training scores.
 """
 
+import math
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
 from drfnet_ros.model.config import PHASES, STEPS, ModelConfig
-from drfnet_ros.model.distributions import POTENTIAL_RANGE, kept_all_second
+from drfnet_ros.model.distributions import POTENTIAL_RANGE
 from drfnet_ros.model.motion_prior import Curves, at_phase
 from drfnet_ros.model.resnet import conv_norm
 
@@ -96,11 +97,11 @@ class GatedFlow(nn.Module):
     def forward(self, state: Tensor, features: Tensor) -> Tensor:
         logits, targets = (part.flatten(2) for part in self.residuals.drives(state, features))
         kept = (-logits.clamp(max=12)).sigmoid()  # beyond that, its powers are denormal
-        gaps, previous = [], torch.zeros_like(kept[:, 0])
-        for target, left in zip(targets.unbind(1), kept_all_second(kept).unbind(1), strict=True):
-            gaps.append(previous - target)
-            previous = target + left * gaps[-1]
-        return torch.stack([targets, torch.stack(gaps, dim=1), kept], dim=1)
+        throughout = math.prod([kept] * (PHASES - 1), start=kept)  # many times quicker than pow
+        gains, ends = targets - targets * throughout, [torch.zeros_like(kept[:, 0])]
+        for gain, left in zip(gains.unbind(1), throughout.unbind(1), strict=True):
+            ends.append(gain + left * ends[-1])
+        return torch.stack([targets, torch.stack(ends[1:], dim=1), kept], dim=1)
 
 
 class FullyConvolutional(nn.Module):
