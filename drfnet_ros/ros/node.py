@@ -32,7 +32,7 @@ from drfnet_ros.ros.parameters import STACKS, Parameters, declare_parameters
 from drfnet_ros.ros.topics import Input
 from drfnet_ros.scene.state import Snapshot
 
-_GIVE_WAY_S = 0.015
+_GIVE_WAY_S = 0.03
 
 
 class DrfnetNode(Node):
@@ -54,6 +54,7 @@ class DrfnetNode(Node):
         self._unread, self._stopping = False, False
         self._answered, self._woke_worker = threading.Event(), False
         self._answered.set()
+        self._answered_s = time.monotonic()
         self._figures = {"pedestrians": 0, "fallback": 0, "outside_window": 0}
         self._counts: Counter[str] = Counter()
         self._reported: Counter[str] = Counter()
@@ -137,7 +138,9 @@ class DrfnetNode(Node):
                         self._autoware.note(report, frame)
                     self._counts["skipped_frames"] += self._unread
                     self._newest, self._unread = (report.stamp_ns, time.monotonic()), True
-                    self._woke_worker |= self._answered.is_set()
+                    # After less rest than that, newer frames may be queued behind this one.
+                    rested = time.monotonic() - self._answered_s > _GIVE_WAY_S
+                    self._woke_worker |= rested and self._answered.is_set()
                     self._answered.clear()
                     self._changed.notify()
 
@@ -161,6 +164,7 @@ class DrfnetNode(Node):
                 self._health.event("crash", ERROR, f"a frame was lost: {error!r}")
                 with suppress(Exception):
                     self._withdraw()
+            self._answered_s = time.monotonic()
             self._answered.set()
 
     def _answer(self, snapshot: Snapshot, stamp_ns: int, received_s: float) -> None:
