@@ -138,4 +138,5 @@ class Predictor:
                 places, field = places[sound], field.rows(torch.from_numpy(sound))
             return (places, field) if len(places) else None
 
-        return [part for part in share_out(attempt, range(len(chunks)), threads) if part]
+        parts = share_out(attempt, range(len(chunks)), threads, uses_torch=True)
+        return [part for part in parts if part]

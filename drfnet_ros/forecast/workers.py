@@ -29,8 +29,20 @@ def _pool(threads: int) -> ThreadPoolExecutor:
 
 
 def share_out(
-    job: Callable[[_Item], _Result], items: Sequence[_Item], threads: int
+    job: Callable[[_Item], _Result], items: Sequence[_Item], threads: int, uses_torch: bool = False
 ) -> list[_Result]:
-    if threads == 1 or len(items) == 1:
+    """The caller is one of the threads, which saves waking it, unless its torch would take more."""
+    if threads == 1 or len(items) <= 1:
         return [job(item) for item in items]
-    return list(_pool(threads).map(job, items))
+    waiting, results = enumerate(items), {}
+
+    def work() -> None:
+        for number, item in waiting:
+            results[number] = job(item)
+
+    helpers = [_pool(threads).submit(work) for _ in range(threads if uses_torch else threads - 1)]
+    if not uses_torch:
+        work()
+    for helper in helpers:
+        helper.result()
+    return [results[number] for number in range(len(items))]

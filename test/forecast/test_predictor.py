@@ -1,7 +1,10 @@
+import threading
+
 import numpy as np
 import pytest
 
 from drfnet_ros import DrfnetError, Objects, Predictor, Robot, SemanticMap, Window
+from drfnet_ros.forecast.workers import share_out
 from drfnet_ros.scene.semantic_map import BASE_LAYERS
 from support import box, mean_position, moved, people, street, walk
 
@@ -146,3 +149,16 @@ def test_misuse_names_the_remedy(predictor):
         Predictor("map.geojson")
     with pytest.raises(DrfnetError, match="'cuda:99' is not available"):
         Predictor(device="cuda:99")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_work_is_shared_among_exactly_the_threads_given(threads):
+    together = threading.Barrier(threads, timeout=30)
+
+    def job(item):
+        together.wait()
+        return item, threading.get_ident()
+
+    items, workers = zip(*share_out(job, range(6), threads), strict=True)
+    assert items == tuple(range(6))
+    assert len(set(workers)) == threads
