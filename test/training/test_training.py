@@ -121,7 +121,8 @@ def test_a_killed_run_resumes_to_exactly_the_same_weights(cache, finished, tmp_p
     assert largest_gap(tmp_path, finished) == 0
 
 
-def test_two_processes_train_as_one_does(cache, finished, tmp_path):
+def test_two_processes_train_as_one_does(cache, tmp_path):
+    """Over a few steps, since Adam magnifies rounding in tiny gradients as it goes on."""
     torchrun = (
         "-m",
         "torch.distributed.run",
@@ -129,12 +130,16 @@ def test_two_processes_train_as_one_does(cache, finished, tmp_path):
         "--master-port=29618",
         "--nproc-per-node=2",
     )
-    drfnet("train", cache, "--out", tmp_path, *SHORT, launcher=torchrun)
-    scores = [
-        float(read_tensors(run / "state.safetensors")[1]["best"]) for run in (tmp_path, finished)
-    ]
-    assert scores[0] == pytest.approx(scores[1], abs=2e-3)
-    assert largest_gap(tmp_path, finished) < 0.02  # Adam magnifies rounding in tiny gradients
+    states = []
+    for name, launcher in (("one", ()), ("two", torchrun)):
+        words = *SHORT, "--samples", 32, "--rate", 1e-5
+        drfnet("train", cache, "--out", tmp_path / name, *words, launcher=launcher)
+        states.append(read_tensors(tmp_path / name / "state.safetensors")[0])
+    one, two = (
+        torch.cat([state[name].flatten() for name in state if name.startswith("exp_avg/")])
+        for state in states
+    )
+    assert (one - two).norm() < 1e-3 * one.norm()
 
 
 def test_fine_tuning_on_bags_improves_on_its_start_and_keeps_the_licence(scenes, tmp_path):
