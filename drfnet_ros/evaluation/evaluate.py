@@ -111,14 +111,14 @@ class Evaluation:
         brief: bool = False,
         rival: Predictor | None = None,
     ) -> None:
-        self._predictor, self._degradation, self._brief = predictor, degradation, brief
+        self._degradation, self._brief = degradation, brief
         self._surfaces = Surfaces()
         self._networks = {NETWORK: predictor} | ({RIVAL: rival} if rival else {})
 
     def run(self, paths: Sequence[Path], options: ReadOptions, jobs: int = 1) -> Results:
         """The work is shared among `jobs` processes, and among those that `torchrun` started."""
         rank, processes = process_share()
-        if jobs == 1 or self._predictor.device.type != "cpu":
+        if jobs == 1 or self._networks[NETWORK].device.type != "cpu":
             own = [self._share(paths, options, rank, processes)]
         else:
             # Forked, so that each has the loaded network at once.

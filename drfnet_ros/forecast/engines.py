@@ -9,7 +9,7 @@ from torch import Tensor
 
 from drfnet_ros.forecast.fields import TensorField, body_radius_m, to_field
 from drfnet_ros.forecast.inference import Inference
-from drfnet_ros.forecast.lattice import OPENS_ROWS, OPENS_STRIDE
+from drfnet_ros.forecast.lattice import OPENS_ROWS
 from drfnet_ros.forecast.walls import opening_steps
 from drfnet_ros.forecast.workers import share_out
 from drfnet_ros.model.config import PRESETS
@@ -67,7 +67,7 @@ class Engine:
                 field = TensorField._make(part.cpu() for part in field)
             if self.tiles.walled[slots[places]].any():
                 own = slots[places], in_tile_m[places], speed_mps[places]
-                opens = torch.zeros(len(places), OPENS_ROWS * OPENS_STRIDE)
+                opens = torch.zeros(len(places), OPENS_ROWS**2)
                 out, pool = opens.numpy(), self.tiles.host
 
                 def flood(some: slice) -> None:

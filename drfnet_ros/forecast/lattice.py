@@ -19,7 +19,6 @@ from drfnet_ros.raster.frame import NODES, U_LIMIT
 MAX_SIDE = 256  # cells: no one's distribution at one step is drawn wider than this
 MAX_BODY_CELLS = 2
 OPENS_ROWS = 96  # cells around a pedestrian in which walls are looked for
-OPENS_STRIDE = OPENS_ROWS + 2 * WIDTH
 BEHIND_WALLS = 0.01  # the most mass left where one cannot walk: maps are sometimes wrong
 _RIM = 2 * MAX_BODY_CELLS  # zeros around the drawn cells, for a body to spread over
 
@@ -42,8 +41,8 @@ class Field(NamedTuple):
         flow: The factor as a `Flowing` holds it, if not in `factor`; otherwise (n, 3, 1, 0).
         to_grid: (n, 2, 3) affine maps from the cell's corner to d / scale along the grid's axes.
         radius: (n,) of the body.
-        opens: (n, OPENS_ROWS * OPENS_STRIDE) the step at which each cell around `cell` can be
-            reached, with the outer columns repeated on both sides; (n, 0) if there are no walls.
+        opens: (n, OPENS_ROWS²) the step at which each cell around `cell` can be reached; cells
+            further out count as the nearest of these. (n, 0) if there are no walls.
     """
 
     cell: np.ndarray
@@ -252,7 +251,7 @@ def _apply_factor(to_grid: np.ndarray, box: _Box, scratch: _Scratch) -> None:
             x = simd.counting(box.x + first + i + 0.5)
             across = _node(x * to_grid[0, 0] + (y * to_grid[0, 1] + to_grid[0, 2]))
             along = _node(x * to_grid[1, 0] + (y * to_grid[1, 1] + to_grid[1, 2]))
-            simd.store_whole(nodes, i, (simd.floor(along) * NODES + simd.floor(across)) * WIDTH)
+            store(nodes, i, (simd.floor(along) * NODES + simd.floor(across)) * WIDTH)
             store(rights, i, across - simd.floor(across))
             store(ups, i, along - simd.floor(along))
         start = _at(box, row, first)
@@ -281,11 +280,9 @@ def _scale_blocked(opens: np.ndarray, removed: Any, box: _Box, scratch: _Scratch
     """Remove a share of the mass in cells not yet within reach. Returns how much there was."""
     plane, spans, blocked, due = scratch.plane, scratch.spans, simd.splat(0), load(scratch.steps, 0)
     for row in range(box.height):
-        line = min(max(box.y + row + OPENS_ROWS // 2, 0), OPENS_ROWS - 1) * OPENS_STRIDE
+        line = min(max(box.y + row + OPENS_ROWS // 2, 0), OPENS_ROWS - 1) * OPENS_ROWS
         for i in range(spans[row, 0], spans[row, 1]):
-            step = opens[
-                np.uint64(line + min(max(box.x + i + OPENS_STRIDE // 2, 0), OPENS_STRIDE - 1))
-            ]
+            step = opens[np.uint64(line + min(max(box.x + i + OPENS_ROWS // 2, 0), OPENS_ROWS - 1))]
             if step > 1:
                 mass = load(plane, _at(box, row, i))
                 late = mass * simd.smaller(simd.larger(step - 1 - due, 0), 1)
@@ -334,7 +331,7 @@ def boxes(field: Field, cut: float) -> np.ndarray:
     """For each pedestrian and step, the first cell's x and y, the width and the height."""
     count, steps, _, components = field.prior.shape
     out = np.empty((count, steps, 4), np.int64)
-    reach = np.empty((components, 2), np.float32)[:, 0]
+    reach = np.empty((components, 2), np.float32)[:, 0]  # strided, so `_window` compiles once
     for who in range(count):
         for step in range(steps):
             box = out[who, step]

@@ -15,13 +15,12 @@ from drfnet_ros.forecast.lattice import (
     MAX_BODY_CELLS,
     MAX_SIDE,
     OPENS_ROWS,
-    OPENS_STRIDE,
 )
 from drfnet_ros.raster.frame import NODES, U_LIMIT
 
 _NODES, _U_LIMIT, _HALF = tl.constexpr(NODES), tl.constexpr(U_LIMIT), tl.constexpr(MAX_SIDE // 2)
 _TILE, _RIM = tl.constexpr(32), tl.constexpr(MAX_BODY_CELLS)
-_OPENS_ROWS, _OPENS_STRIDE = tl.constexpr(OPENS_ROWS), tl.constexpr(OPENS_STRIDE)
+_OPENS_ROWS = tl.constexpr(OPENS_ROWS)
 _BEHIND_WALLS = tl.constexpr(BEHIND_WALLS)
 # Triton compiles anew for integers that are 1 or multiples of 16, unless told not to.
 _ANY_VALUE = ["x0", "y0", "width", "height", "components", "nodes", "walls", "steps_in_field"]
@@ -70,9 +69,9 @@ def _tile(
 @triton.jit
 def _late(left: tl.tensor, bottom: tl.tensor, opens: tl.tensor, step: tl.tensor) -> tl.tensor:
     i = tl.arange(0, _TILE)
-    x = tl.minimum(tl.maximum(left + i + _OPENS_STRIDE // 2, 0), _OPENS_STRIDE - 1)
+    x = tl.minimum(tl.maximum(left + i + _OPENS_ROWS // 2, 0), _OPENS_ROWS - 1)
     y = tl.minimum(tl.maximum(bottom + i + _OPENS_ROWS // 2, 0), _OPENS_ROWS - 1)
-    wait = tl.load(opens + y[:, None] * _OPENS_STRIDE + x[None, :]) - (step + 1)
+    wait = tl.load(opens + y[:, None] * _OPENS_ROWS + x[None, :]) - (step + 1)
     return tl.minimum(tl.maximum(wait, 0.0), 1.0)
 
 

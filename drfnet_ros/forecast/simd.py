@@ -117,10 +117,12 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Into a float32 array or, cut to whole numbers, an int32 one."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(
-            values[2], _address(context, builder, array, values[0], values[1], _FLOATS), align=4
-        )
+        lanes = builder.fptosi(values[2], _INTS) if array.dtype == types.int32 else values[2]
+        address = _address(context, builder, array, values[0], values[1], lanes.type)
+        builder.store(lanes, address, align=4)
         return context.get_dummy_value()
 
     return types.none(array, types.intp, vector), generate
@@ -156,20 +158,6 @@ def exp2(typing: Any, vector: Any) -> Any:
         return builder.bitcast(builder.add(builder.bitcast(power, _INTS), exponent), _FLOATS)
 
     return _VECTOR(vector), generate
-
-
-@intrinsic
-def store_whole(typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Into an int32 array."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        whole = builder.fptosi(values[2], _INTS)
-        builder.store(
-            whole, _address(context, builder, array, values[0], values[1], _INTS), align=4
-        )
-        return context.get_dummy_value()
-
-    return types.none(array, types.intp, vector), generate
 
 
 @intrinsic

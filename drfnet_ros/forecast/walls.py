@@ -8,8 +8,7 @@ import math
 import numba
 import numpy as np
 
-from drfnet_ros.forecast.lattice import OPENS_ROWS, OPENS_STRIDE
-from drfnet_ros.forecast.simd import WIDTH
+from drfnet_ros.forecast.lattice import OPENS_ROWS
 from drfnet_ros.model.config import CELL_M, STEP_S, STEPS
 from drfnet_ros.raster.view import PIXEL_M, TILE_PX
 from drfnet_ros.scene.semantic_map import BASE_LAYERS
@@ -65,7 +64,7 @@ def opening_steps(
     opens: np.ndarray,
 ) -> None:
     """Fill in zeroed `Field.opens`. Only cells that take a detour ever open late."""
-    out = opens.reshape(len(slots), OPENS_ROWS, OPENS_STRIDE)
+    out = opens.reshape(len(slots), OPENS_ROWS, OPENS_ROWS)
     for who in range(len(slots)):
         x, y = int(in_tile_m[who, 0] / PIXEL_M), int(in_tile_m[who, 1] / PIXEL_M)
         left, bottom = x // 2 * 2 - OPENS_ROWS - 1, y // 2 * 2 - OPENS_ROWS - 1
@@ -92,6 +91,4 @@ def opening_steps(
                 detour_m = (walked - across - along) * PIXEL_M / math.sqrt(2)
                 if detour_m > CELL_M:
                     way_m = detour_m + PIXEL_M * math.sqrt(across * across + along * along)
-                    out[who, row, WIDTH + column] = min((way_m - 1) * per_m, 2 * STEPS)
-            out[who, row, :WIDTH] = out[who, row, WIDTH]
-            out[who, row, -WIDTH:] = out[who, row, -WIDTH - 1]
+                    out[who, row, column] = min((way_m - 1) * per_m, 2 * STEPS)

@@ -15,6 +15,7 @@ from drfnet_ros.forecast.grid import Window
 from drfnet_ros.forecast.predictor import Predictor
 from drfnet_ros.formats import wire
 from drfnet_ros.formats.forecast_messages import MessageStream, decode_forecast
+from drfnet_ros.formats.grid_outputs import GridOutputs
 from drfnet_ros.render.picture import draw_picture, with_caption
 from drfnet_ros.scene.objects import Kind
 from drfnet_ros.scene.recording import Recording
@@ -24,7 +25,7 @@ MAX_GIF_FRAMES = 1500
 _PIXELS = 720
 _MARGIN_M = 10.0
 _FIXED_VIEW_M = 120.0
-_NODE_VIEW_M = 128.0  # as the node's default window, so that recorded forecasts fill the picture
+_NODE_VIEW_M = GridOutputs.window_size_m  # so that recorded forecasts fill the picture
 
 
 def busiest(recording: Recording, duration_s: float) -> float:

@@ -112,9 +112,8 @@ class History:
         (after_s, before_s), xy_m = tracks["stamp_s"][pair].T, tracks["pose"][pair][..., :2]
         seen = (tracks["kind"] == Kind.PEDESTRIAN) & (before_s < time_s) & (time_s <= after_s)
         share = (after_s[seen] - time_s) / (after_s[seen] - before_s[seen])
-        return tracks["serial"][seen], xy_m[seen, 0] + share[:, None] * np.diff(xy_m[seen], axis=1)[
-            :, 0
-        ]
+        after_m, before_m = xy_m[seen, 0], xy_m[seen, 1]
+        return tracks["serial"][seen], after_m + share[:, None] * (before_m - after_m)
 
     def _count(self, fault: str, times: int = 1) -> None:
         if times:

@@ -11,7 +11,7 @@ PRECEDENTS = 32  # earlier walkers' passes that a pedestrian is compared with
 PRECEDENT_AHEAD_S = (3, 7)
 PRECEDENT_COLUMNS = 4 + 2 * len(PRECEDENT_AHEAD_S)
 _VELOCITY_LAG = LAGS_S.tolist().index(1.0)
-TURN_LAGS = np.searchsorted(LAGS_S, [0.5, 1.5])
+_TURN_LAGS = np.searchsorted(LAGS_S, [0.5, 1.5])
 _ROUGHNESS_POINTS = 12
 
 
@@ -76,7 +76,7 @@ def summarise(
         xy_m=xy_m[:, 0] + velocity_mps * age_s[:, :1],
         velocity_mps=velocity_mps,
         travelled_m=travelled_m,
-        turned_rad=wrapped(change[:, TURN_LAGS, 2]),
+        turned_rad=wrapped(change[:, _TURN_LAGS, 2]),
         span_s=span_s[:, 0],
         unseen_s=age_s[:, 0],
         roughness_m=roughness(age_s, poses),
