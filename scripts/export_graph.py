@@ -13,7 +13,6 @@ from drfnet_ros.raster.tiles import Tiles
 
 inference = Inference(build_network(PRESETS["realtime"])).eval().requires_grad_(False)
 inputs = (*blank_inputs(pedestrians=5, actors=17), Tiles(capacity=2).pool)
-inference(*inputs)  # fills the view's cache with real tensors
 model = torch.onnx.export(
     inference,
     inputs,

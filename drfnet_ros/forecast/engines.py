@@ -14,6 +14,7 @@ from drfnet_ros.forecast.walls import opening_steps
 from drfnet_ros.forecast.workers import share_out
 from drfnet_ros.model.config import PRESETS
 from drfnet_ros.model.network import Network
+from drfnet_ros.raster.actors import actor_table
 from drfnet_ros.raster.frame import heading_rad, rotation_to_local
 from drfnet_ros.raster.paper import FRAME_S, FRAMES, PastFrame, draw_paper_raster
 from drfnet_ros.raster.tiles import Tiles
@@ -21,7 +22,6 @@ from drfnet_ros.raster.view import (
     TILE_M,
     Queries,
     View,
-    actor_table,
     light_table,
     make_queries,
     precedent_vectors,

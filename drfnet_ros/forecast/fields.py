@@ -6,12 +6,11 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from drfnet_ros.forecast.lattice import MAX_BODY_CELLS, MAX_SIDE, Field
 from drfnet_ros.model.config import CELL_M, PHASES, STEPS
-from drfnet_ros.model.distributions import Categorical, Distribution, Mixture, Modulated
-from drfnet_ros.raster.frame import NODES, node_coordinates
+from drfnet_ros.model.distributions import Categorical, Distribution, Mixture, Modulated, from_bits
+from drfnet_ros.raster.frame import NODES, centre_and_scale, node_coordinates
 from drfnet_ros.raster.view import Queries
 
 LEAST_RADIUS_M = 0.3
@@ -38,8 +37,9 @@ class TensorField(NamedTuple):
     def is_sound(self) -> Tensor:
         """Which pedestrians' numbers can be drawn: all finite, and near enough to matter."""
         size = self.prior.abs().sum(dim=(1, 2, 3)) / max(self.prior.shape[3], 1)
-        total = self.factor.sum(dim=(1, 2)) + self.flow.sum(dim=(1, 2, 3))
-        return (size < 1e6) & total.isfinite()
+        # A fault anywhere in a flow carries on to its end.
+        total = self.factor.sum(dim=(1, 2)) + self.flow[:, 1:2, -1:].sum(dim=(1, 2, 3))
+        return size + 0 * total < 1e6
 
 
 def body_radius_m(size_m: np.ndarray) -> np.ndarray:
@@ -50,48 +50,47 @@ def body_radius_m(size_m: np.ndarray) -> np.ndarray:
 def to_field(distribution: Distribution, queries: Queries, radius_m: Tensor) -> TensorField:
     position = queries.xy_m / CELL_M
     cell = position.floor()
-    inside = (position - cell).float()
+    inside = (position - cell).float()[..., None]
     # From the cell's corner, in cells, to the local frame in metres.
-    linear = queries.to_local * CELL_M
-    to_local = torch.cat([linear, -linear @ inside[..., None]], dim=2)
-    centre_m = functional.pad(queries.layout[:, :1, None], (2, 0, 0, 1))
-    to_grid = (to_local - centre_m) / queries.layout[:, 1:, None]
+    linear, (centre_m, scale_m) = queries.to_local * CELL_M, centre_and_scale(queries.layout)
+    corner_m = -linear @ inside
+    to_grid = torch.cat([linear, corner_m - centre_m], dim=2) / scale_m
 
     # Slices of no size, which keep the number of pedestrians open in an exported graph.
-    opens = inside[:, :0]
+    opens = queries.layout[:, :0]
     factor, flow = opens[:, None].expand(-1, STEPS, -1), opens[:, None, None].expand(-1, 3, 1, -1)
     if isinstance(distribution, Categorical):
-        prior, factor = to_grid.new_zeros(len(cell), STEPS, 4, 0), _turned(distribution, to_local)
+        prior = to_grid.new_zeros(len(cell), STEPS, 4, 0)
+        factor = _turned(distribution, torch.cat([linear, corner_m], dim=2))
         return TensorField(cell.long(), prior, factor, flow, to_grid, radius_m / CELL_M, opens)
 
-    if isinstance(distribution, Mixture):
-        weight, x_m, y_m, sigma_m = distribution.as_round().unbind(2)
-    else:
+    prior = distribution.as_round() if isinstance(distribution, Mixture) else distribution.prior
+    count, prior = prior.shape[3], prior.transpose(1, 2).unflatten(2, (-1, PHASES))
+    weight, means_m, sigma_m = prior.flatten(3).split([1, 2, 1], dim=1)
+    if not isinstance(distribution, Mixture):
         if isinstance(distribution, Modulated):
-            factor, lasts = distribution.factor, distribution.factor[:, PHASES - 1 :: PHASES]
+            factor = distribution.factor
         elif cell.is_cuda:
-            factor, lasts = distribution.factor(), distribution.last_factors()
+            factor = distribution.factor()
         else:  # a CPU would spend longer storing the factor than its kernels take to work it out
-            flow, lasts = distribution.flow, distribution.last_factors()
-        weight, x_m, y_m, sigma_m = distribution.prior.unbind(2)
-        headroom = _headroom(distribution.prior[:, PHASES - 1 :: PHASES], lasts, queries.layout)
-        weight = (weight.unflatten(1, (-1, PHASES)) * headroom[..., None, None]).flatten(1, 2)
-    (a, b), (c, d) = (queries.to_local / CELL_M).permute(1, 2, 0)[..., None, None]
-    x, y = inside.T[..., None, None]
-    prior = torch.stack([weight, x + a * x_m + c * y_m, y + b * x_m + d * y_m, sigma_m / CELL_M], 2)
+            flow = distribution.flow
+        lasts = weight[..., -count:], means_m[..., -count:], distribution.last_potentials()[:, None]
+        weight = weight * _headroom(*lasts, queries.layout)
+    means = queries.to_local.mT / CELL_M @ means_m.flatten(2) + inside
+    prior = torch.cat([weight, means.view_as(means_m), sigma_m / CELL_M], dim=1)
+    prior = prior.view(-1, 4, STEPS, count).transpose(1, 2)
     return TensorField(cell.long(), prior, factor, flow, to_grid, radius_m / CELL_M, opens)
 
 
-def _headroom(prior: Tensor, factor: Tensor, layout: Tensor) -> Tensor:
-    """How many times the factor may lift a tail of the prior, against its bulk (n, steps).
+def _headroom(weight: Tensor, means_m: Tensor, potential: Tensor, layout: Tensor) -> Tensor:
+    """How many times the factor may lift a tail of the prior, against its bulk (n, 1, steps, 1).
 
     Drawing cuts off the prior's tails and then normalises, so larger weights only keep more tail.
     """
-    weight, means_m = prior[:, :, 0], prior[:, :, 1:3].transpose(1, 2).flatten(2)
-    at = node_coordinates(layout, means_m)
-    column, row = at.round().long().clamp(0, NODES - 1).unbind(1)
-    bulk = (weight * factor.gather(2, (row * NODES + column).view_as(weight))).sum(dim=2)
-    return (factor.amax(dim=2) / bulk).clamp(max=_MOST_HEADROOM)
+    at = node_coordinates(layout, means_m.flatten(2))
+    column, row = at.view_as(means_m).round().long().clamp(0, NODES - 1).split(1, dim=1)
+    below = potential.gather(3, row * NODES + column) - potential.amax(dim=3, keepdim=True)
+    return (1 / (weight * from_bits(below)).sum(dim=3, keepdim=True)).clamp(max=_MOST_HEADROOM)
 
 
 def gaussian_field(

@@ -5,8 +5,9 @@ from torch import Tensor, nn
 
 from drfnet_ros.forecast.fields import to_field
 from drfnet_ros.model.network import Network
+from drfnet_ros.raster.actors import ACTOR_COLUMNS
 from drfnet_ros.raster.frame import TRACK_FEATURES
-from drfnet_ros.raster.view import ACTOR_COLUMNS, Queries, World, draw_view
+from drfnet_ros.raster.view import Queries, World, draw_view
 from drfnet_ros.scene.motion import PRECEDENT_COLUMNS, PRECEDENTS
 from drfnet_ros.scene.semantic_map import MAX_SIGNALS
 
@@ -28,7 +29,7 @@ class Inference(nn.Module):
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         *parts, radius_m, own, actor_xy_m, actors, lights, everyone, pool = inputs
         queries, world = Queries._make(parts), World(pool, actor_xy_m, actors, lights)
-        view = draw_view(queries, world, torch.where(everyone == own[:, None], -1, everyone))
+        view = draw_view(queries, world, everyone[None], own)
         with torch.autocast("cuda", torch.float16, self._half, cache_enabled=False):
             distribution = self.network(view)
         field = to_field(distribution, queries, radius_m)

@@ -24,6 +24,10 @@ class Modulated(NamedTuple):
     prior: Tensor
     factor: Tensor
 
+    def last_potentials(self) -> Tensor:
+        """In bits, at the last step of each second."""
+        return self.factor[:, PHASES - 1 :: PHASES].log2()
+
     def cell_mass(self, layout: Tensor, centre_m: Tensor) -> Tensor:
         weight, mean_m, sigma_m = self.prior.transpose(2, 3).split([1, 2, 1], dim=-1)
         centre_m, half_m = centre_m[:, :, None], CELL_M / 2
@@ -59,9 +63,9 @@ class Flowing(NamedTuple):
         taken = torch.arange(PHASES, device=kept.device) if phase is None else phase
         return from_bits(target + gap * (kept.log() * (taken[:, None] + 1)).exp()).flatten(1, 2)
 
-    def last_factors(self) -> Tensor:
+    def last_potentials(self) -> Tensor:
         """At the last step of each second."""
-        return from_bits(self.flow[:, 1])
+        return self.flow[:, 1]
 
     def cell_mass(self, layout: Tensor, centre_m: Tensor) -> Tensor:
         return Modulated(self.prior, self.factor()).cell_mass(layout, centre_m)

@@ -3,8 +3,8 @@
 A `phase` (1,) asks for just that one of each second's steps, which is all that training scores.
 """
 
-import math
 from collections.abc import Callable
+from functools import reduce
 
 import torch
 from torch import Tensor, nn
@@ -13,16 +13,18 @@ from drfnet_ros.model.config import PHASES, STEPS, ModelConfig
 from drfnet_ros.model.distributions import POTENTIAL_RANGE
 from drfnet_ros.model.motion_prior import Curves, at_phase
 from drfnet_ros.model.resnet import conv_norm
+from drfnet_ros.raster.constant import Constant
 
 # (step, previous potential) -> previous + residual_step(previous, F)
 Advance = Callable[[int, Tensor], Tensor]
+_LAST_PHASE = Constant([PHASES - 1], torch.int64)
 
 
 class GatedResiduals(nn.Module):
     """The real-time residual: sigmoid(a·F) (b·F - previous potential), cell by cell.
 
     The weights a and b are predicted for each pedestrian and each second ahead. All the work on F
-    is then one matrix product.
+    is then two matrix products.
     """
 
     def __init__(self, config: ModelConfig) -> None:
@@ -30,16 +32,17 @@ class GatedResiduals(nn.Module):
         self.curves = Curves(config.hidden, 0.05 * torch.randn(2 * config.features))
 
     def drives(self, state: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        """a·F and b·F for each second, as (n, seconds, y, x)."""
-        weights, flat = self.curves(state)[:, PHASES - 1 :: PHASES], features.flatten(2)
-        a, b = weights.unflatten(2, (2, -1)).unbind(2)
-        both = (torch.cat([a, 3 * b], dim=1) @ flat).unflatten(2, features.shape[2:])
-        return both[:, : a.shape[1]], both[:, a.shape[1] :].clamp(*POTENTIAL_RANGE)
+        """1 - sigmoid(a·F), which a step keeps of its gap, and b·F: (n, seconds, nodes)."""
+        a, b = self.curves(state, _LAST_PHASE.beside(state)).chunk(2, dim=2)
+        flat = features.flatten(2)
+        kept = (-a @ flat).clamp(min=-12).sigmoid()  # beyond that, its powers are denormal
+        return kept, (3 * b @ flat).clamp(*POTENTIAL_RANGE)
 
     def forward(self, state: Tensor, features: Tensor) -> Advance:
-        logits, targets = self.drives(state, features)
-        gates, aims = logits.sigmoid().unbind(1), targets.unbind(1)
-        return lambda step, previous: previous.lerp(aims[step // PHASES], gates[step // PHASES])
+        kept, aims = (
+            part.unflatten(2, features.shape[2:]).unbind(1) for part in self.drives(state, features)
+        )
+        return lambda step, previous: aims[step // PHASES].lerp(previous, kept[step // PHASES])
 
 
 class ConvolutionalResiduals(nn.Module):
@@ -95,13 +98,14 @@ class GatedFlow(nn.Module):
         self.residuals = GatedResiduals(config)
 
     def forward(self, state: Tensor, features: Tensor) -> Tensor:
-        logits, targets = (part.flatten(2) for part in self.residuals.drives(state, features))
-        kept = (-logits.clamp(max=12)).sigmoid()  # beyond that, its powers are denormal
-        throughout = math.prod([kept] * (PHASES - 1), start=kept)  # many times quicker than pow
-        gains, ends = targets - targets * throughout, [torch.zeros_like(kept[:, 0])]
-        for gain, left in zip(gains.unbind(1), throughout.unbind(1), strict=True):
+        kept, targets = self.residuals.drives(state, features)
+        factors = [kept * kept] * (PHASES // 2) + [kept] * (PHASES % 2)
+        throughout = reduce(torch.mul, factors)  # many times quicker than pow
+        gains, lefts = (part.split(1, 1) for part in (targets - targets * throughout, throughout))
+        ends = [gains[0]]
+        for gain, left in zip(gains[1:], lefts[1:], strict=True):
             ends.append(gain + left * ends[-1])
-        return torch.stack([targets, torch.stack(ends[1:], dim=1), kept], dim=1)
+        return torch.cat([targets, *ends, kept], dim=1).unflatten(1, (3, -1))
 
 
 class FullyConvolutional(nn.Module):

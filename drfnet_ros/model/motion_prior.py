@@ -21,7 +21,6 @@ class Curves(nn.Module):
     """Values for every step (n, steps, channels), interpolated between a few predicted knots."""
 
     blend: Tensor
-    horizons_s: Tensor
 
     def __init__(self, inputs: int, initial: Tensor) -> None:
         super().__init__()
@@ -31,7 +30,6 @@ class Curves(nn.Module):
             self.knots.bias.copy_(initial.repeat(len(_KNOTS_S)))
         blend = np.stack([np.interp(HORIZONS_S, _KNOTS_S, k) for k in np.eye(len(_KNOTS_S))], 1)
         self.register_buffer("blend", torch.from_numpy(blend).float()[None], persistent=False)
-        self.register_buffer("horizons_s", torch.tensor(HORIZONS_S).float()[None, :, None], False)
 
     def forward(self, state: Tensor, phase: Tensor | None = None) -> Tensor:
         return at_phase(self.blend, phase) @ self.knots(state).unflatten(1, (len(_KNOTS_S), -1))
@@ -44,6 +42,8 @@ class MotionPrior(nn.Module):
     whichever way the pedestrian heads.
     """
 
+    horizons_s: Tensor
+
     def __init__(self, hidden: int, count: int, extra: int = 0) -> None:
         super().__init__()
         # Start with some that stop, most that walk on, and a range of widths.
@@ -51,19 +51,20 @@ class MotionPrior(nn.Module):
         width = torch.linspace(-2.0, 1.5, count) * (count > 1)
         zero = torch.zeros(count)
         self.count = count
+        horizons_s = torch.tensor(HORIZONS_S).float()[:, None].repeat(1, 1, count)
+        self.register_buffer("horizons_s", horizons_s, persistent=False)
         self.curves = Curves(
             hidden, torch.cat([zero, zero, 0.1 * torch.randn(count), width, pace, *[zero] * extra])
         )
 
     def forward(self, state: Tensor, velocity_mps: Tensor, phase: Tensor | None = None) -> Tensor:
-        curves = self.curves(state, phase).unflatten(2, (-1, self.count))
-        logit, x, y, width, pace, *extra = curves.unbind(2)
-        vx, vy = velocity_mps[:, None, None].unbind(-1)
-        horizons_s = at_phase(self.curves.horizons_s, phase)
+        logit, x, y, width, pace, *extra = self.curves(state, phase).split(self.count, dim=2)
+        vx, vy = velocity_mps[:, None].split(1, dim=2)
+        horizons_s = at_phase(self.horizons_s, phase)
         # Fine steering for the narrow components, coarse for the wide.
         spread = torch.exp(width.clamp(-6, 3))
         steering = 0.1 + 0.5 * spread.clamp(max=2)
-        return torch.stack(
+        return torch.cat(
             [
                 logit.softmax(dim=-1),
                 horizons_s * ((1 + pace) * vx + steering * x),
@@ -72,7 +73,7 @@ class MotionPrior(nn.Module):
                 *extra,
             ],
             dim=2,
-        )
+        ).unflatten(2, (-1, self.count))
 
 
 class MixtureHead(MotionPrior):

@@ -18,8 +18,9 @@ from drfnet_ros.model.heads import GRID_HEADS, GatedFlow
 from drfnet_ros.model.motion_prior import MixtureHead, MotionPrior
 from drfnet_ros.model.pyramid import Pyramid
 from drfnet_ros.model.resnet import ResNetPyramid
+from drfnet_ros.raster.actors import NEIGHBOUR_FEATURES
 from drfnet_ros.raster.frame import TRACK_FEATURES
-from drfnet_ros.raster.view import CHANNEL_GROUPS, CHANNELS, DIRECTIONS, NEIGHBOUR_FEATURES, View
+from drfnet_ros.raster.view import CHANNEL_GROUPS, CHANNELS, DIRECTIONS, View
 
 _SOCIAL = 32
 
@@ -81,9 +82,9 @@ class RealtimeNet(Network):
 
     def _companions(self, neighbours: Tensor) -> Tensor:
         """A weighted mean of the neighbours, which stays in range however dense the crowd."""
-        encoded = self.social(neighbours)
-        weight = torch.exp(encoded[..., :1].clamp(max=8) - 2) * neighbours[..., :1]
-        return (weight * encoded[..., 1:]).sum(dim=1) / (1 + weight.sum(dim=1))
+        logit, encoded = self.social(neighbours).split([1, _SOCIAL], dim=2)
+        weight = torch.exp(logit.clamp(max=8) - 2) * neighbours[..., :1]
+        return (weight * encoded).sum(dim=1) / (1 + weight.sum(dim=1))
 
     def _blinded(self, view: View) -> View:
         if not self.config.blind_to:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from drfnet_ros.raster.actors import IS_PEDESTRIAN, VELOCITY, outlines_m
 from drfnet_ros.raster.paint import paint
-from drfnet_ros.raster.view import IS_PEDESTRIAN, VELOCITY, outlines_m
 from drfnet_ros.scene.lights import Light
 from drfnet_ros.scene.semantic_map import SemanticMap
 
@@ -38,7 +38,7 @@ _OCTAGON_M = 0.35 * np.stack([np.cos(_EIGHTHS), np.sin(_EIGHTHS)], axis=1)
 
 
 class PastFrame(NamedTuple):
-    """The actors at one time; `table` is from `view.actor_table`."""
+    """The actors at one time; `table` is from `actor_table`."""
 
     stamp_s: float
     serials: np.ndarray

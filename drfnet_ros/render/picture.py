@@ -7,8 +7,8 @@ import numpy as np
 
 from drfnet_ros.forecast.grid import Grid, Window
 from drfnet_ros.model.config import CELL_M, STEPS
+from drfnet_ros.raster.actors import actor_table, outlines_m
 from drfnet_ros.raster.paint import aligned, draw_layers
-from drfnet_ros.raster.view import actor_table, outlines_m
 from drfnet_ros.scene.lights import Light
 from drfnet_ros.scene.objects import Kind
 from drfnet_ros.scene.semantic_map import SemanticMap

@@ -192,9 +192,8 @@ class Scorer:
             view = View.of_raster(batch.raster)
         else:
             first, count, own = batch.actor_rows[..., None].unbind(1)
-            rows = first + self._places
-            rows = rows.masked_fill((self._places >= count) | (rows == own), -1)
-            view = draw_view(batch.queries, self._world, rows)
+            rows = (first + self._places).masked_fill(self._places >= count, -1)
+            view = draw_view(batch.queries, self._world, rows, own[:, 0])
             view = view.keeping(batch.kept_channels)
         on_gpu = self._places.is_cuda
         with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu, cache_enabled=False):

@@ -13,15 +13,9 @@ from tqdm import tqdm
 
 from drfnet_ros.formats.geojson import geojson_text
 from drfnet_ros.formats.recordings import ReadOptions, open_recording
+from drfnet_ros.raster.actors import ACTOR_COLUMNS, actor_table
 from drfnet_ros.raster.tiles import block_indices, draw_tile
-from drfnet_ros.raster.view import (
-    ACTOR_COLUMNS,
-    TILE_CHANNELS,
-    TILE_M,
-    TILE_PX,
-    actor_table,
-    light_table,
-)
+from drfnet_ros.raster.view import TILE_CHANNELS, TILE_M, TILE_PX, light_table
 from drfnet_ros.scene.history import SPACING_S
 from drfnet_ros.scene.lights import Light
 from drfnet_ros.scene.motion import PRECEDENT_COLUMNS, PRECEDENTS

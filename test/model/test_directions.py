@@ -22,7 +22,7 @@ def test_a_kerb_shows_its_angle_to_the_walker(predictor, angle_rad):
 
 
 def test_opposite_ways_share_an_axis():
-    ways = torch.tensor([[[[1.0, 1], [-1, -1], [0, 0]]]])
+    ways = torch.tensor([[[[1.0, 1], [-1, -1], [0, 0]]]]).movedim(3, 1)
     cos, sin, *_ = flow_directions(torch.ones_like(ways), ways)[0].tolist()
     assert (cos, sin) == pytest.approx((0, 0.95), abs=0.02)
 
@@ -30,7 +30,7 @@ def test_opposite_ways_share_an_axis():
 def test_only_precedents_that_head_the_same_way_lead():
     turns_left, oncoming = [0, 0, 1, 0, 2, 2, 2, 6], [0, 0, -1, 0, -3, -3, -7, -7]
     one, both, none = (
-        lead_directions(torch.tensor([rows]).float(), torch.eye(2)[None], torch.ones(1))[0]
+        lead_directions(torch.tensor([rows]).float(), torch.eye(2)[None], torch.ones(1, 1))[0]
         for rows in ([turns_left], [turns_left, oncoming], [[0] * 8])
     )
     torch.testing.assert_close(one, both, rtol=0, atol=0.05)

@@ -9,9 +9,10 @@ from drfnet_ros.model.checkpoint import Checkpoint, save_checkpoint
 from drfnet_ros.model.config import HEADS, PRESETS
 from drfnet_ros.model.distributions import Flowing, Mixture, Modulated
 from drfnet_ros.model.network import build_network
+from drfnet_ros.raster.actors import ACTOR_COLUMNS, NEIGHBOUR_FEATURES
 from drfnet_ros.raster.frame import TRACK_FEATURES, rotation_to_local
 from drfnet_ros.raster.paper import MAP_CHANNELS, PastFrame, draw_paper_raster
-from drfnet_ros.raster.view import ACTOR_COLUMNS, CHANNELS, DIRECTIONS, NEIGHBOUR_FEATURES, View
+from drfnet_ros.raster.view import CHANNELS, DIRECTIONS, View
 from drfnet_ros.scene.lights import Light
 from drfnet_ros.scene.recording import Recording
 from drfnet_ros.training.batches import Scorer, make_batch
@@ -132,7 +133,7 @@ def test_the_flow_in_closed_form_is_the_recursion():
         torch.stack(potentials[1:], 1).flatten(2),
     )
     torch.testing.assert_close(flowing.factor().log2(), expected, rtol=0, atol=1e-3)
-    torch.testing.assert_close(flowing.last_factors(), flowing.factor()[:, 4::5], rtol=1e-4, atol=0)
+    torch.testing.assert_close(flowing.last_potentials(), expected[:, 4::5], rtol=0, atol=1e-3)
 
 
 @pytest.mark.parametrize("head", HEADS)
