@@ -13,6 +13,7 @@ from drfnet_ros.forecast.engines import Engine
 from drfnet_ros.formats import wire
 from drfnet_ros.formats.scene_folder import write_scene
 from drfnet_ros.formats.wire import make
+from drfnet_ros.raster.view import Queries
 from drfnet_ros.scene.recording import Frame
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -230,5 +231,5 @@ def eagerly(predictor, snapshot):
 
     with engine.network.register_forward_hook(note):
         field, _ = engine.begin(snapshot)(np.arange(len(snapshot.pedestrians)))
-    seen.field, seen.queries = field.on_host(), engine._queries(snapshot)[0]
+    seen.field, seen.queries = field, Queries(*map(torch.from_numpy, engine.queries(snapshot)))
     return seen

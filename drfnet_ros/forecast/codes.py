@@ -57,6 +57,11 @@ def code_differences(
     return _differences(code_table(floor), cells.view(np.uint32), spans, lanes, before)
 
 
+@numba.njit(cache=True, nogil=True)
 def to_percent(values: np.ndarray) -> np.ndarray:
     """OccupancyGrid values: the nearest percent, but 1 for any chance of `NOTICEABLE` or more."""
-    return np.maximum(np.rint(values * 100), values >= NOTICEABLE).astype(np.int8)
+    out, flat = np.empty(values.size, np.int8), values.ravel()
+    for i in range(len(out)):
+        least = np.int32(flat[i] >= np.float32(NOTICEABLE))
+        out[i] = max(np.int32(flat[i] * np.float32(100) + np.float32(0.5)), least)
+    return out.reshape(values.shape)

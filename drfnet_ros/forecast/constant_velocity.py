@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from drfnet_ros.forecast.fields import TensorField, gaussian_field
+from drfnet_ros.forecast.fields import gaussian_field
+from drfnet_ros.forecast.lattice import Field
 from drfnet_ros.model.config import HORIZONS_S
 from drfnet_ros.raster.frame import TOP_SPEED_MPS
 from drfnet_ros.scene.motion import Motion
@@ -23,7 +24,7 @@ def straight_path_m(motion: Motion, times_s: np.ndarray = HORIZONS_S) -> np.ndar
     return velocity_mps[:, None] * times_s[:, None]
 
 
-def constant_velocity(motion: Motion, radius_m: np.ndarray) -> TensorField:
+def constant_velocity(motion: Motion, radius_m: np.ndarray) -> Field:
     # A track too young to show a velocity may be going anywhere.
     doubt = np.isnan(motion.reported_mps[:, :1]) * np.clip(1 - motion.span_s[:, None] / 0.3, 0, 1)
     sigma_m = np.hypot(spread_m(SPREAD), doubt * _USUAL_SPEED_MPS * HORIZONS_S)[..., None]

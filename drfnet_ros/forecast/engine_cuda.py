@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from drfnet_ros.forecast.engines import Arrays, Engine
-from drfnet_ros.forecast.fields import TensorField
+from drfnet_ros.forecast.fields import AnyField, TensorField
 from drfnet_ros.forecast.inference import blank_inputs
 from drfnet_ros.model.network import Network
 
@@ -63,7 +63,7 @@ class CudaEngine(Engine):
         with torch.cuda.device(device):
             self._graphs = [_Graph(self, *size) for size in _SIZES]
 
-    def run(self, own: Arrays, shared: Arrays) -> tuple[TensorField, np.ndarray]:
+    def run(self, own: Arrays, shared: Arrays) -> tuple[AnyField, np.ndarray]:
         for graph in self._graphs:
             fits = graph.pedestrians >= len(own[0]) and graph.actors >= len(shared[0])
             if fits and graph.pool is self.tiles.pool:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from drfnet_ros.forecast.engines import Arrays, Engine
-from drfnet_ros.forecast.fields import TensorField
+from drfnet_ros.forecast.lattice import Field
 from drfnet_ros.model.network import Network
 
 # Unless this is set before it loads, ONNX Runtime stores a device id and reports to its makers.
@@ -21,6 +21,7 @@ GRAPH = Path(__file__).with_name("realtime.onnx")
 class OnnxEngine(Engine):
     chunk = 50
     least_chunk = 2
+    uses_torch = False
 
     def __init__(self, network: Network, device: torch.device) -> None:
         super().__init__(network, device)
@@ -37,10 +38,10 @@ class OnnxEngine(Engine):
         )
         self._names = [one.name for one in self._session.get_inputs()]
 
-    def run(self, own: Arrays, shared: Arrays) -> tuple[TensorField, np.ndarray]:
+    def run(self, own: Arrays, shared: Arrays) -> tuple[Field, np.ndarray]:
         inputs = dict(zip(self._names, (*own, *shared, self.tiles.host), strict=True))
         try:
             *parts, sound = self._session.run(None, inputs)
         except Exception as error:  # its errors share no narrower base
             raise RuntimeError(str(error)) from error
-        return TensorField._make(map(torch.from_numpy, parts)), sound
+        return Field._make(parts), sound

@@ -5,11 +5,10 @@ from importlib.util import find_spec
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from drfnet_ros.forecast.fields import TensorField, body_radius_m, to_field
+from drfnet_ros.forecast.fields import AnyField, TensorField, body_radius_m, to_field
 from drfnet_ros.forecast.inference import Inference
-from drfnet_ros.forecast.lattice import OPENS_ROWS
+from drfnet_ros.forecast.lattice import OPENS_ROWS, Field
 from drfnet_ros.forecast.walls import opening_steps
 from drfnet_ros.forecast.workers import share_out
 from drfnet_ros.model.config import PRESETS
@@ -23,13 +22,13 @@ from drfnet_ros.raster.view import (
     Queries,
     View,
     light_table,
-    make_queries,
     precedent_vectors,
+    query_arrays,
 )
 from drfnet_ros.scene.state import Snapshot
 
 # For some places among the pedestrians: their distributions, and which of them are sound.
-Job = Callable[[np.ndarray], tuple[TensorField, np.ndarray]]
+Job = Callable[[np.ndarray], tuple[AnyField, np.ndarray]]
 Arrays = list[np.ndarray]
 _STEPPING_OUT_S = 0.6
 
@@ -42,12 +41,14 @@ class Engine:
         least_chunk: The fewest that are worth a thread of their own.
         memory_s: How far back it needs whole frames.
         on_device: Whether the distributions stay on a GPU, to be drawn there.
+        uses_torch: Whether torch does the arithmetic.
     """
 
     chunk = 100
     least_chunk = 25
     memory_s = 0.0
     on_device = False
+    uses_torch = True
 
     def __init__(self, network: Network, device: torch.device) -> None:
         self.network, self.device = network.to(device).requires_grad_(False), device
@@ -56,53 +57,54 @@ class Engine:
 
     def begin(self, snapshot: Snapshot, threads: int = 1) -> Job:
         """Do what all of a snapshot's pedestrians share, and return the job for any of them."""
-        queries, radius_m = self._queries(snapshot)
+        queries = self.queries(snapshot)
+        radius_m = body_radius_m(snapshot.actors.size_m[snapshot.pedestrians])
         run_network = self._bind(snapshot, queries, radius_m)
-        slots, in_tile_m = queries.slots.numpy(), queries.in_tile_m.numpy()
-        speed_mps = np.hypot(*queries.track[:, :2].numpy().T)
+        _, _, _, track, slots, in_tile_m, *_ = queries
+        if not self.tiles.walled[slots].any():
+            return run_network
+        speed_mps = np.hypot(track[:, 0], track[:, 1])
 
-        def job(places: np.ndarray) -> tuple[TensorField, np.ndarray]:
+        def job(places: np.ndarray) -> tuple[AnyField, np.ndarray]:
             field, sound = run_network(places)
-            if not self.on_device:
-                field = TensorField._make(part.cpu() for part in field)
-            if self.tiles.walled[slots[places]].any():
-                own = slots[places], in_tile_m[places], speed_mps[places]
-                opens = torch.zeros(len(places), OPENS_ROWS**2)
-                out, pool = opens.numpy(), self.tiles.host
+            opens = np.zeros((len(places), OPENS_ROWS**2), np.float32)
+            arrays = slots[places], in_tile_m[places], speed_mps[places], opens
 
-                def flood(some: slice) -> None:
-                    opening_steps(pool, *(part[some] for part in (*own, out)))
+            def flood(some: slice) -> None:
+                opening_steps(self.tiles.host, *(part[some] for part in arrays))
 
-                # On a CPU, the chunks already have a thread each.
-                groups = [slice(start, start + 8) for start in range(0, len(places), 8)]
-                share_out(flood, groups, threads if self.on_device else 1)
-                field = field._replace(opens=opens.to(field.prior.device))
-            return field, sound
+            # On a CPU, the chunks already have a thread each.
+            groups = [slice(start, start + 8) for start in range(0, len(places), 8)]
+            share_out(flood, groups, threads if self.on_device else 1)
+            if isinstance(field, Field):
+                return field._replace(opens=opens), sound
+            return field._replace(opens=torch.from_numpy(opens).to(self.device)), sound
 
         return job
 
-    def _bind(self, snapshot: Snapshot, queries: Queries, radius_m: Tensor) -> Job:
-        own = [*(part.numpy() for part in (*queries, radius_m)), snapshot.pedestrians]
+    def _bind(self, snapshot: Snapshot, queries: Arrays, radius_m: np.ndarray) -> Job:
+        own = [*queries, radius_m, snapshot.pedestrians]
         lights = light_table(snapshot.semantic_map, snapshot.lights)
         table = actor_table(snapshot.actors)
         shared = [snapshot.actors.motion.xy_m, table, lights, np.arange(len(table))]
         return lambda places: self.run([part[places] for part in own], shared)
 
-    def run(self, own: Arrays, shared: Arrays) -> tuple[TensorField, np.ndarray]:
+    def run(self, own: Arrays, shared: Arrays) -> tuple[AnyField, np.ndarray]:
         """`Inference` on its inputs for some pedestrians, and on those that they all share."""
         inputs = [torch.from_numpy(part).to(self.device) for part in (*own, *shared)]
         with torch.inference_mode():
             *parts, sound = self.inference(*inputs, self.tiles.pool)
-        return TensorField._make(parts), sound.cpu().numpy()
+        field = TensorField._make(parts)
+        return field if self.on_device else field.on_host(), sound.cpu().numpy()
 
-    def _queries(self, snapshot: Snapshot) -> tuple[Queries, Tensor]:
-        """Every pedestrian's query, and their bodies' radii."""
+    def queries(self, snapshot: Snapshot) -> Arrays:
+        """The fields of every pedestrian's `Queries`."""
         actors, rows = snapshot.actors, snapshot.pedestrians
         motion, yaw_rad = actors.motion[rows], actors.yaw_rad[rows]
         to_local = rotation_to_local(heading_rad(motion, yaw_rad))
         slots = self.tiles.slots_around(snapshot.semantic_map, motion.xy_m)
         in_tile_m = motion.xy_m - np.floor(motion.xy_m / TILE_M) * TILE_M
-        light_start = np.zeros_like(rows)
+        light_start = np.zeros(len(rows), np.int64)
         if snapshot.lights:
             # No light may take crossing mass from someone who is already stepping out.
             soon_m = in_tile_m + _STEPPING_OUT_S * motion.velocity_mps
@@ -111,7 +113,7 @@ class Engine:
         earlier = snapshot.precedents
         back = earlier.nearest(motion.xy_m, actors.serials[rows])
         precedents = precedent_vectors(earlier.rows, len(earlier.rows), back, motion.xy_m)
-        queries = make_queries(
+        return query_arrays(
             motion,
             yaw_rad,
             to_local,
@@ -121,7 +123,6 @@ class Engine:
             light_start,
             precedents,
         )
-        return queries, torch.from_numpy(body_radius_m(actors.size_m[rows]))
 
 
 class PaperEngine(Engine):
@@ -130,7 +131,7 @@ class PaperEngine(Engine):
     chunk = 1
     memory_s = FRAMES * FRAME_S
 
-    def _bind(self, snapshot: Snapshot, queries: Queries, radius_m: Tensor) -> Job:
+    def _bind(self, snapshot: Snapshot, queries: Arrays, radius_m: np.ndarray) -> Job:
         past = [
             PastFrame(actors.stamp_s, actors.serials, actors.motion.xy_m, actor_table(actors))
             for actors in (*snapshot.earlier, snapshot.actors)
@@ -138,16 +139,15 @@ class PaperEngine(Engine):
         serials = snapshot.actors.serials[snapshot.pedestrians]
 
         @torch.inference_mode()
-        def job(places: np.ndarray) -> tuple[TensorField, np.ndarray]:
-            (place,) = places
-            own = serials[place], queries.xy_m[place].numpy(), queries.to_local[place].numpy()
+        def job(places: np.ndarray) -> tuple[Field, np.ndarray]:
+            one = Queries._make(torch.from_numpy(part[places]) for part in queries)
+            own = serials[places[0]], one.xy_m[0].numpy(), one.to_local[0].numpy()
             scene = snapshot.semantic_map, snapshot.lights, self.network.config.reach_m
             raster = torch.from_numpy(draw_paper_raster(past, *own, *scene))[None]
-            one = Queries._make(part[places] for part in queries)
             distribution = self.network(View.of_raster(raster.to(self.device)))
             on_host = distribution._make([distribution[0].cpu(), *distribution[1:]])
-            field = to_field(on_host, one, radius_m[places])
-            return field, field.is_sound().numpy()
+            field = to_field(on_host, one, torch.from_numpy(radius_m[places]))
+            return field.on_host(), field.is_sound().numpy()
 
         return job
 

@@ -28,8 +28,8 @@ class TensorField(NamedTuple):
     radius: Tensor
     opens: Tensor
 
-    def rows(self, chosen: slice | Tensor) -> "TensorField":
-        return TensorField._make(part[chosen] for part in self)
+    def rows(self, chosen: np.ndarray) -> "TensorField":
+        return TensorField._make(part[torch.from_numpy(chosen)] for part in self)
 
     def on_host(self) -> Field:
         return Field._make(part.cpu().contiguous().numpy() for part in self)
@@ -42,9 +42,12 @@ class TensorField(NamedTuple):
         return size + 0 * total < 1e6
 
 
+AnyField = Field | TensorField
+
+
 def body_radius_m(size_m: np.ndarray) -> np.ndarray:
-    radius_m = np.nan_to_num(size_m).max(axis=1) / 2
-    return radius_m.clip(LEAST_RADIUS_M, MAX_BODY_CELLS * CELL_M).astype(np.float32)
+    radius_m = np.fmax(np.fmax(*size_m.T) / 2, LEAST_RADIUS_M)
+    return np.minimum(radius_m, MAX_BODY_CELLS * CELL_M, dtype=np.float32)
 
 
 def to_field(distribution: Distribution, queries: Queries, radius_m: Tensor) -> TensorField:
@@ -99,19 +102,19 @@ def gaussian_field(
     offset_m: np.ndarray,
     sigma_m: np.ndarray,
     radius_m: np.ndarray,
-) -> TensorField:
+) -> Field:
     """Round Gaussians at offsets (n, steps, 2, k) in the map's axes; the rest is (n, steps, k)."""
     cell, inside = np.divmod(xy_m / CELL_M, 1)
     x, y = np.moveaxis(inside[:, None, :, None] + offset_m / CELL_M, 2, 0)
     prior = np.stack(np.broadcast_arrays(weight, x, y, sigma_m / CELL_M), axis=2)
-    return TensorField(
-        torch.from_numpy(cell).long(),
-        torch.from_numpy(prior).float(),
-        torch.zeros(len(cell), STEPS, 0),
-        torch.zeros(len(cell), 3, 1, 0),
-        torch.zeros(len(cell), 2, 3),
-        torch.from_numpy(radius_m / CELL_M).float(),
-        torch.zeros(len(cell), 0),
+    return Field(
+        cell.astype(np.int64, order="C"),
+        prior.astype(np.float32, order="C"),
+        np.zeros((len(cell), STEPS, 0), np.float32),
+        np.zeros((len(cell), 3, 1, 0), np.float32),
+        np.zeros((len(cell), 2, 3), np.float32),
+        (radius_m / CELL_M).astype(np.float32),
+        np.zeros((len(cell), 0), np.float32),
     )
 
 

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-import torch
 
 from drfnet_ros.errors import DrfnetError
 from drfnet_ros.forecast import lattice
-from drfnet_ros.forecast.fields import TensorField
+from drfnet_ros.forecast.fields import AnyField, TensorField
 from drfnet_ros.forecast.grid import Grid, Patches, Window
 from drfnet_ros.forecast.occupancy import OCCUPANCY_CUT, HostOccupancy, Occupancy
 from drfnet_ros.model.config import HORIZONS_S, STEPS
@@ -34,7 +33,7 @@ class Forecast:
     def __init__(
         self,
         snapshot: Snapshot,
-        parts: Sequence[tuple[np.ndarray, TensorField]],
+        parts: Sequence[tuple[np.ndarray, AnyField]],
         fallback: np.ndarray | None = None,
         failure: str = "",
         threads: int = 1,
@@ -62,7 +61,7 @@ class Forecast:
         if (pedestrian := str(pedestrian)) not in self._places:
             raise DrfnetError(f"no pedestrian has the id {pedestrian!r}: see Forecast.ids")
         field, who = self._places[pedestrian]
-        one = lattice.Field(*[part[who : who + 1] for part in field])
+        one = field.rows(slice(who, who + 1))
         wanted = np.array(steps, np.int64)
         boxes = lattice.boxes(one, POSITION_CUT)[0, wanted]
         masses = np.empty(boxes[:, 2] @ boxes[:, 3], np.float32)
@@ -83,7 +82,7 @@ class Forecast:
     def draw(self, window: Window, steps: Sequence[int] = range(STEPS)) -> Occupancy:
         """The occupancy at some steps, left on the GPU if it was made there."""
         fields = [field for _, field in self._parts]
-        if steps and any(field.prior.is_cuda for field in fields):
+        if steps and any(isinstance(field, TensorField) for field in fields):
             from drfnet_ros.forecast.occupancy_cuda import DeviceOccupancy
 
             return DeviceOccupancy(fields, steps, window, self.threads)
@@ -92,7 +91,7 @@ class Forecast:
     def only(self, chosen: np.ndarray) -> "Forecast":
         """The forecast with only those drawn whose entry (n,) is True."""
         parts = [
-            (places[chosen[places]], field.rows(torch.from_numpy(chosen[places])))
+            (places[chosen[places]], field.rows(chosen[places]))
             for places, field in self._parts
             if chosen[places].any()
         ]

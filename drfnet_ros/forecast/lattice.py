@@ -53,6 +53,12 @@ class Field(NamedTuple):
     radius: np.ndarray
     opens: np.ndarray
 
+    def rows(self, chosen: slice | np.ndarray) -> "Field":
+        return Field._make(part[chosen] for part in self)
+
+    def on_host(self) -> "Field":
+        return self
+
 
 class _Scratch(NamedTuple):
     """One thread's working memory.

@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from drfnet_ros.forecast.fields import TensorField
+from drfnet_ros.forecast.fields import AnyField, TensorField
 from drfnet_ros.forecast.grid import Window
 from drfnet_ros.forecast.lattice import (
     BEHIND_WALLS,
@@ -162,16 +162,16 @@ def _on_device(steps: tuple[int, ...], device: torch.device) -> Tensor:
 
 
 def draw_bodies(
-    fields: Sequence[TensorField], steps: Sequence[int], cut: float, window: Window
+    fields: Sequence[AnyField], steps: Sequence[int], cut: float, window: Window
 ) -> Tensor:
-    device = next(field.prior.device for field in fields if field.prior.is_cuda)
+    device = next(field.prior.device for field in fields if isinstance(field, TensorField))
     log_free = torch.zeros(len(steps), window.height, window.width, device=device)
     with torch.cuda.device(device):
         for field in fields:
             count, steps_in_field, _, components = field.prior.shape
             parts = field.cell, field.prior, field.factor, field.to_grid, field.radius, field.opens
             _add_bodies[count, len(steps)](
-                *(part.to(device).contiguous() for part in parts),
+                *(torch.as_tensor(part, device=device).contiguous() for part in parts),
                 _on_device(tuple(steps), device),
                 log_free,
                 cut,

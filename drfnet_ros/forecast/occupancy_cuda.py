@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from drfnet_ros.forecast.codes import OCCUPANCY_FLOOR, code_table
-from drfnet_ros.forecast.fields import TensorField
+from drfnet_ros.forecast.fields import AnyField
 from drfnet_ros.forecast.grid import Window
 from drfnet_ros.forecast.lattice_cuda import draw_bodies
 from drfnet_ros.forecast.occupancy import OCCUPANCY_CUT, Piece
@@ -21,7 +21,7 @@ def _code_table(device: torch.device) -> Tensor:
 
 class DeviceOccupancy:
     def __init__(
-        self, fields: Sequence[TensorField], steps: Sequence[int], window: Window, threads: int
+        self, fields: Sequence[AnyField], steps: Sequence[int], window: Window, threads: int
     ) -> None:
         self.window, self.steps, self._threads = window, steps, threads
         self._planes = draw_bodies(fields, steps, OCCUPANCY_CUT, window)

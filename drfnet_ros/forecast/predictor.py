@@ -12,7 +12,7 @@ import torch
 from drfnet_ros.errors import DrfnetError
 from drfnet_ros.forecast.constant_velocity import constant_velocity
 from drfnet_ros.forecast.engines import Job, make_engine
-from drfnet_ros.forecast.fields import TensorField, body_radius_m
+from drfnet_ros.forecast.fields import AnyField, body_radius_m
 from drfnet_ros.forecast.forecast import Forecast
 from drfnet_ros.forecast.workers import share_out
 from drfnet_ros.model.checkpoint import load_checkpoint
@@ -22,7 +22,7 @@ from drfnet_ros.scene.recording import Robot
 from drfnet_ros.scene.semantic_map import SemanticMap
 from drfnet_ros.scene.state import SceneState, Snapshot
 
-_Part = tuple[np.ndarray, TensorField]
+_Part = tuple[np.ndarray, AnyField]
 
 
 class Predictor:
@@ -119,24 +119,23 @@ class Predictor:
         self, job: Job, snapshot: Snapshot, deadline_s: float, failures: list[str]
     ) -> list[_Part]:
         xy_m = snapshot.actors.motion.xy_m[snapshot.pedestrians]
-        centre_m = snapshot.robot.xy_m if snapshot.robot else np.median(xy_m, axis=0)
+        centre_m = snapshot.robot.xy_m if snapshot.robot else np.sort(xy_m, axis=0)[len(xy_m) // 2]
         order = np.argsort(np.hypot(*(xy_m - centre_m).T), kind="stable")
         threads = self.threads if self.device.type == "cpu" and self.engine.chunk > 1 else 1
         threads = max(1, min(threads, len(order) // self.engine.least_chunk))
-        chunks = np.array_split(
-            order, threads * math.ceil(len(order) / threads / self.engine.chunk)
-        )
+        count = threads * math.ceil(len(order) / threads / self.engine.chunk)
+        ends = [math.ceil(len(order) * number / count) for number in range(count + 1)]
 
         def attempt(number: int) -> _Part | None:
             # However late it is, the nearest get the network.
             if number >= threads and time.perf_counter() > deadline_s:
                 return None
-            places = chunks[number]
+            places = order[ends[number] : ends[number + 1]]
             field, sound = job(places)
             if not sound.all():
                 failures.append("the network's output is not finite")
-                places, field = places[sound], field.rows(torch.from_numpy(sound))
+                places, field = places[sound], field.rows(sound)
             return (places, field) if len(places) else None
 
-        parts = share_out(attempt, range(len(chunks)), threads, uses_torch=True)
+        parts = share_out(attempt, range(count), threads, self.engine.uses_torch)
         return [part for part in parts if part]

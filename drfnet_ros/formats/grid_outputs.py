@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from drfnet_ros.forecast.codes import to_percent
 from drfnet_ros.forecast.costmap import to_costs
@@ -28,7 +29,7 @@ class GridOutputs:
     costmap_horizon_s: float = 3.0
     horizons_s: tuple[float, ...] = (1.0, 3.0, 5.0, 10.0)
 
-    @property
+    @cached_property
     def percent_grids(self) -> dict[str, range]:
         """Each OccupancyGrid's name, and the steps that it is the maximum over."""
         spans = {OCCUPANCY: range(steps_within(self.occupancy_horizon_s))}

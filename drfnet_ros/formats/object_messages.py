@@ -17,6 +17,7 @@ OBJECT_TYPES = (wire.TRACKED_OBJECTS, wire.AUTOWARE_OBJECTS, wire.DETECTIONS)
 AUTOWARE_KINDS = {1: Kind.VEHICLE, 2: Kind.VEHICLE, 3: Kind.VEHICLE, 4: Kind.VEHICLE}
 AUTOWARE_KINDS |= {5: Kind.CYCLIST, 6: Kind.CYCLIST, 7: Kind.PEDESTRIAN}
 _ORIENTATION_AVAILABLE, _CYLINDER, _POLYGON = 2, 1, 2
+_OWN_KINDS = {kind.value: kind for kind in Kind}
 _UNKNOWN = (math.nan,) * 3
 
 # id, kind, and: position (3), quaternion (4), whether it is the facing, velocity (3), size (2), std
@@ -114,11 +115,10 @@ def _std_m(covariance: np.ndarray) -> float:
 
 
 def _own(message: Message) -> Iterator[_Row]:
-    kinds = list(Kind)
     for one in message.objects:
         velocity = xyz(one.velocity) if one.has_velocity else _UNKNOWN
         rest = one.has_orientation, *velocity, one.size.x, one.size.y, one.position_std
-        yield one.id, kinds[one.kind if one.kind < len(kinds) else 0], _pose(one.pose) + rest
+        yield one.id, _OWN_KINDS.get(one.kind, Kind.OTHER), _pose(one.pose) + rest
 
 
 def autoware_id(one: Message) -> str:

@@ -12,7 +12,6 @@ from drfnet_ros.raster.constant import Constant
 from drfnet_ros.raster.frame import NODES
 from drfnet_ros.scene.actors import Actors
 from drfnet_ros.scene.motion import LAGS_S
-from drfnet_ros.scene.objects import Kind
 
 NEIGHBOURS = 12
 NEIGHBOUR_FEATURES = 12
@@ -26,7 +25,7 @@ _USUAL_SIZE_M = np.array([[0.6, 0.6], [0.6, 0.6], [1.8, 0.6], [4.5, 1.9]])  # by
 _KINDS = Constant([[1], [0]])
 
 # The rows of `Nearby.vectors`, each as a pair: for pedestrians, and for traffic.
-_AT, _SPEED, _TWO_S_AGO, _FOUR_S_AGO, _ALONG, _ASIDE = np.eye(12).reshape(6, 2, 12)
+_AT, _SPEED, _TWO_S_AGO, _FOUR_S_AGO, _ALONG, _ASIDE = np.split(np.eye(12), 6)
 _TRAILS = [_AT + a * _TWO_S_AGO + b * _FOUR_S_AGO for a, b in ((1, 0), (0, 1), (0.5, 0), (-0.5, 1))]
 _BOX = [_AT + a * _ALONG + b * _ASIDE for b in (0.6, -0.6) for a in (-0.8, -0.4, 0, 0.4, 0.8)]
 # The points that are drawn: a pedestrian, their trail, the box of any other actor, and its trail.
@@ -37,11 +36,11 @@ _WEIGHTS = Constant(np.reshape([1, 1, 1, 0.5, 0.5, 0.5, 0.5, 0.5], (ACTOR_CHANNE
 _NODES = Constant(np.arange(NODES)[:, None])
 
 # A pedestrian's box says little, and a parked car has no velocity.
-_WAYS = Constant([*_AT, _SPEED[0], _ALONG[1]])
+_WAYS = Constant(np.vstack([_AT, _SPEED[0], _ALONG[1]]))
 _COMPANIONS = Constant([row[0] for row in (_AT, _SPEED, _TWO_S_AGO, _FOUR_S_AGO, _SPEED)])
 _RELATIVE = Constant([[0], [1], [0], [0], [0]])
 _FINE = Constant([[1], [10], [1], [1], [0]])
-_SHORTEST = Constant([[0.3], [0.05], [1], [1], [1]])
+_SHORTEST = Constant([[0.3], [0.05], [1.0], [1.0], [1.0]])
 # Of 1, then five vectors' compressed x and y, logs of their lengths, and lengths.
 _FEATURES = Constant(
     np.eye(21)[[0, 1, 6, 11, 2, 7, 12, 20, 3, 8, 4, 9]]
@@ -76,7 +75,7 @@ def actor_table(actors: Actors) -> np.ndarray:
     half_axes = frame.rotation_to_local(yaw_rad) * size_m[..., None] / 2
     return np.concatenate(
         [
-            (actors.kinds == Kind.PEDESTRIAN)[:, None],
+            actors.is_pedestrian[:, None],
             motion.velocity_mps.clip(-40, 40),
             -motion.travelled_m[:, _TRAIL_LAGS].reshape(-1, 4),
             half_axes.reshape(-1, 4),

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from drfnet_ros.raster.constant import Constant
-from drfnet_ros.scene.motion import LAGS_S, Motion
+from drfnet_ros.scene.motion import LAGS_S, Motion, or_zero
 
 NODES = 24
 U_LIMIT = 0.93
 TOP_SPEED_MPS = 8.0
 TRACK_FEATURES = 21 + 4 * len(LAGS_S)
-_SCALE_M = 8.0
+_AT_REST_M, _STRETCH_S = np.array([(0, 8, 8), (4.5, 2.5, 0)], np.float32)
 
 _U = np.linspace(-U_LIMIT, U_LIMIT, NODES)
 _SPREAD = _U / np.sqrt(1 - _U**2)
@@ -37,14 +37,12 @@ def heading_rad(motion: Motion, yaw_rad: np.ndarray) -> np.ndarray:
 def rotation_to_local(heading_rad: np.ndarray) -> np.ndarray:
     """Matrices (n, 2, 2) that take a vector in the map's frame to each pedestrian's."""
     cos, sin = np.cos(heading_rad), np.sin(heading_rad)
-    return np.stack([cos, sin, -sin, cos], axis=1).reshape(-1, 2, 2)
+    return np.array([cos, sin, -sin, cos]).T.reshape(-1, 2, 2)
 
 
 def grid_layout(speed_mps: np.ndarray) -> np.ndarray:
     """Each grid's centre along x, and its scales along x and y, in metres (n, 3)."""
-    speed_mps = np.minimum(speed_mps, TOP_SPEED_MPS)
-    across = np.full_like(speed_mps, _SCALE_M)
-    return np.stack([4.5 * speed_mps, _SCALE_M + 2.5 * speed_mps, across], axis=1)
+    return np.minimum(speed_mps, TOP_SPEED_MPS)[:, None] * _STRETCH_S + _AT_REST_M
 
 
 def node_positions(layout: Tensor) -> tuple[Tensor, ...]:
@@ -81,28 +79,29 @@ def track_features(
     """
     from_map = to_local.transpose(0, 2, 1)
     velocity = motion.velocity_mps[:, None] @ from_map
-    speed = np.linalg.norm(velocity, axis=2)
+    speed = np.hypot(velocity[..., 0], velocity[..., 1])
     velocity = velocity * (TOP_SPEED_MPS / np.maximum(speed, TOP_SPEED_MPS))[..., None]
     span_s = motion.span_s[:, None]
     window_s = np.minimum(LAGS_S, span_s)
     mean_velocity = motion.travelled_m @ from_map / np.maximum(window_s, 0.01)[..., None]
     change = (mean_velocity - velocity) * (span_s > 0)[..., None]
-    reported = np.nan_to_num(motion.reported_mps[:, None] @ from_map - velocity)
+    reported = or_zero(motion.reported_mps[:, None] @ from_map - velocity)
     # Training mirrors frames, and a turn to the left with them.
-    turned_rad = np.nan_to_num(motion.turned_rad) * np.sign(np.linalg.det(to_local))[:, None]
-    usual_m = np.broadcast_to(usual_roughness_m, (len(speed), 2))
+    a, b, c, d = to_local.reshape(-1, 4).T
+    turned_rad = or_zero(motion.turned_rad) * np.sign(a * d - b * c)[:, None]
+    usual_m = usual_roughness_m + np.zeros((len(speed), 2))
     columns = [
         velocity,
         np.log(speed + 0.01) / 2,
         np.arcsinh(change / 0.05) / 2,
-        np.log(np.linalg.norm(change, axis=2) + 0.005) / 3 + 1,
+        np.log(np.hypot(change[..., 0], change[..., 1]) + 0.005) / 3 + 1,
         window_s / LAGS_S,
         np.log(motion.roughness_m + 0.001) / 3 + 1,
         motion.roughness_m > 0,
         motion.unseen_s * 2,
         np.arcsinh(reported / 0.05) / 2,
         np.isfinite(motion.reported_mps[:, 0]),
-        np.nan_to_num(np.log(np.abs(motion.reported_std_m).clip(0.02, 1.0) / 0.1)),
+        or_zero(np.log(np.abs(motion.reported_std_m).clip(0.02, 1.0) / 0.1)),
         np.isfinite(motion.reported_std_m),
         _facing(yaw_rad)[:, None] @ from_map,
         np.arcsinh(turned_rad / 0.05) / 2,
@@ -114,4 +113,4 @@ def track_features(
 
 
 def _facing(yaw_rad: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(np.stack([np.cos(yaw_rad), np.sin(yaw_rad)], axis=1))
+    return or_zero(np.array([np.cos(yaw_rad), np.sin(yaw_rad)]).T)

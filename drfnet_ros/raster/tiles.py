@@ -70,6 +70,8 @@ class Tiles:
 
     def __init__(self, device: torch.device | str = "cpu", capacity: int = 256) -> None:
         self._map, self._device = SemanticMap(), device
+        self._blocks: dict[tuple[int, int], int] = {}  # rows of the table below, by middle tile
+        self._block_slots = np.zeros((0, len(_BLOCK)), np.int64)
         self._allocate(capacity)
 
     def slots_around(self, semantic_map: SemanticMap, xy_m: np.ndarray) -> np.ndarray:
@@ -78,23 +80,30 @@ class Tiles:
             self._map = semantic_map
             self._free += filter(None, self._slots.values())
             self._slots.clear()
+            self._blocks = {}
         if not semantic_map.shapes:
             return np.zeros((len(xy_m), len(_BLOCK)), np.int64)
-        # One complex number for each pair of indices: np.unique is slow along an axis.
-        middles, block = np.unique(np.floor(xy_m / TILE_M) @ (1, 1j), return_inverse=True)
-        keys = [(int(at.real) + x, int(at.imag) + y) for at in middles.tolist() for x, y in _BLOCK]
-        needed = dict.fromkeys(keys)
-        if len(needed) >= len(self.host):
-            self._allocate(2 * len(needed))
-        for key in needed.keys() & self._slots.keys():
-            self._slots.move_to_end(key)
-        return np.array([self._slot(key) for key in keys], np.int64).reshape(-1, 9)[block]
+        middles = list(zip(*np.floor(xy_m.T / TILE_M).astype(np.int64).tolist(), strict=True))
+        if not self._blocks.keys() >= set(middles):
+            self._hold(list(dict.fromkeys(middles)))
+        return self._block_slots[[self._blocks[middle] for middle in middles]]
 
     def inside(self, layer: str, slots: np.ndarray, in_tile_m: np.ndarray) -> np.ndarray:
         """Whether points (n, 2), from the corner of each block's middle tile, are in a layer."""
         tile, pixel = np.divmod(np.floor(in_tile_m / PIXEL_M).astype(np.int64) + TILE_PX, TILE_PX)
         slot = slots[np.arange(len(slots)), tile.clip(0, 2) @ (1, 3)]
         return self.host[slot, pixel[:, 1], pixel[:, 0], BASE_LAYERS.index(layer)] > 127
+
+    def _hold(self, middles: list[tuple[int, int]]) -> None:
+        """Make these the blocks whose tiles are known to be in the pool."""
+        keys = [(x + dx, y + dy) for x, y in middles for dx, dy in _BLOCK]
+        needed, self._blocks = dict.fromkeys(keys), {}
+        if len(needed) >= len(self.host):
+            self._allocate(2 * len(needed))
+        for key in needed.keys() & self._slots.keys():
+            self._slots.move_to_end(key)
+        self._block_slots = np.array([self._slot(key) for key in keys]).reshape(-1, len(_BLOCK))
+        self._blocks = {middle: row for row, middle in enumerate(middles)}
 
     def _allocate(self, capacity: int) -> None:
         # Untouched pages cost nothing, so the pool's memory follows the tiles really drawn.

@@ -123,7 +123,7 @@ class View(NamedTuple):
         )
 
 
-def make_queries(
+def query_arrays(
     motion: Motion,
     yaw_rad: np.ndarray,
     to_local: np.ndarray,
@@ -132,20 +132,12 @@ def make_queries(
     in_tile_m: np.ndarray,
     light_start: np.ndarray,
     precedents: np.ndarray,
-) -> Queries:
+) -> list[np.ndarray]:
+    """The fields of `Queries`, in their order."""
     track = frame.track_features(motion, yaw_rad, to_local, usual_roughness_m)
     layout = frame.grid_layout(np.hypot(track[:, 0], track[:, 1]))
-    arrays = (
-        motion.xy_m,
-        to_local.astype(np.float32),
-        layout,
-        track,
-        slots,
-        in_tile_m,
-        light_start,
-        precedents,
-    )
-    return Queries(*map(torch.from_numpy, arrays))
+    to_local = to_local.astype(np.float32, order="C")
+    return [motion.xy_m, to_local, layout, track, slots, in_tile_m, light_start, precedents]
 
 
 def precedent_vectors(

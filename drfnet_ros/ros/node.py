@@ -51,10 +51,8 @@ class DrfnetNode(Node):
 
         self._changed = threading.Condition()
         self._newest: tuple[int, float] | None = None  # its stamp, and when it was received
-        self._unread, self._stopping = False, False
-        self._answered, self._woke_worker = threading.Event(), False
-        self._answered.set()
-        self._answered_s = time.monotonic()
+        self._unread, self._stopping, self._woke_worker = False, False, False
+        self._idle_since_s = time.monotonic()  # infinite while the worker has a frame
         self._figures = {"pedestrians": 0, "fallback": 0, "outside_window": 0}
         self._counts: Counter[str] = Counter()
         self._reported: Counter[str] = Counter()
@@ -72,7 +70,8 @@ class DrfnetNode(Node):
         """Let an idle worker answer a new frame first: the executor's upkeep would hold the GIL."""
         if self._woke_worker:
             self._woke_worker = False
-            self._answered.wait(_GIVE_WAY_S)
+            with self._changed:
+                self._changed.wait_for(lambda: self._idle_since_s < math.inf, _GIVE_WAY_S)
 
     def stop(self) -> None:
         with self._changed:
@@ -139,15 +138,17 @@ class DrfnetNode(Node):
                     self._counts["skipped_frames"] += self._unread
                     self._newest, self._unread = (report.stamp_ns, time.monotonic()), True
                     # After less rest than that, newer frames may be queued behind this one.
-                    rested = time.monotonic() - self._answered_s > _GIVE_WAY_S
-                    self._woke_worker |= rested and self._answered.is_set()
-                    self._answered.clear()
+                    self._woke_worker |= time.monotonic() - self._idle_since_s > _GIVE_WAY_S
+                    self._idle_since_s = math.inf
                     self._changed.notify()
 
     def _work(self) -> None:
         patience_s = 0.0  # Nav2 waits for a first costmap before it drives
         while True:
             with self._changed:
+                if not self._unread:
+                    self._idle_since_s = min(self._idle_since_s, time.monotonic())
+                    self._changed.notify()
                 self._changed.wait_for(lambda: self._unread or self._stopping, patience_s)
                 if self._stopping:
                     return
@@ -164,8 +165,6 @@ class DrfnetNode(Node):
                 self._health.event("crash", ERROR, f"a frame was lost: {error!r}")
                 with suppress(Exception):
                     self._withdraw()
-            self._answered_s = time.monotonic()
-            self._answered.set()
 
     def _answer(self, snapshot: Snapshot, stamp_ns: int, received_s: float) -> None:
         wanted, autoware = self._outputs.wanted(), self._autoware

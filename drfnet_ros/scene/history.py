@@ -14,6 +14,7 @@ MEMORY_S = 2.0  # and its past is kept for this long, in case it returns
 RESTART_S = 5.0  # a step back in time this large is a new recording, not a late message
 _SAME_PERSON_M = 1.0
 _JUMP_M = 2.5
+_PEDESTRIAN = Kind.PEDESTRIAN.value  # NumPy is slow to compare with an enum
 _TOP_SPEED_MPS = np.array([7.0 if kind == Kind.PEDESTRIAN else 60.0 for kind in Kind])
 
 _TRACK = np.dtype(
@@ -59,7 +60,7 @@ class History:
         parts = [objects] if untracked is None else [objects, untracked]
         names = self._distinct(tuple(name for part in parts for name in part.ids))
         new = _start_tracks(parts, objects.stamp_s)
-        valid = np.flatnonzero(np.isfinite(new["pose"][:, 0, 0]))
+        (valid,) = np.isfinite(new["pose"][:, 0, 0]).nonzero()
         self._count("invalid_positions", len(new) - len(valid))
         ids, new = (
             ([names[row] for row in valid], new[valid]) if len(valid) < len(new) else (names, new)
@@ -75,7 +76,7 @@ class History:
 
         kept = unseen_s <= MEMORY_S
         kept[source[source >= 0]] = False
-        rest = np.flatnonzero(kept)[: 2 * MAX_OBJECTS]
+        rest = kept.nonzero()[0][: 2 * MAX_OBJECTS]
         ids += [old_ids[row] for row in rest]
         self._state = (objects.stamp_s, ids, np.concatenate([new, old[rest]]) if len(rest) else new)
         return True
@@ -110,7 +111,7 @@ class History:
         later = (tracks["stamp_s"][:, :3] >= time_s).sum(axis=1).clip(1, 2)
         pair = np.arange(len(tracks))[:, None], later[:, None] + (-1, 0)
         (after_s, before_s), xy_m = tracks["stamp_s"][pair].T, tracks["pose"][pair][..., :2]
-        seen = (tracks["kind"] == Kind.PEDESTRIAN) & (before_s < time_s) & (time_s <= after_s)
+        seen = (tracks["kind"] == _PEDESTRIAN) & (before_s < time_s) & (time_s <= after_s)
         share = (after_s[seen] - time_s) / (after_s[seen] - before_s[seen])
         after_m, before_m = xy_m[seen, 0], xy_m[seen, 1]
         return tracks["serial"][seen], after_m + share[:, None] * (before_m - after_m)
@@ -151,18 +152,19 @@ class History:
 
     def _extend(self, new: np.ndarray, source: np.ndarray, old: np.ndarray) -> None:
         """Give each new observation the past of its source track, unless it jumped."""
-        rows = np.flatnonzero(source >= 0)
+        (rows,) = (source >= 0).nonzero()
         stamps_s, poses = old["stamp_s"][source[rows]], old["pose"][source[rows]]
         gap_s = new["stamp_s"][rows, 0] - stamps_s[:, 0]
-        step_m = np.linalg.norm(new["pose"][rows, 0, :2] - poses[:, 0, :2], axis=1)
+        step_m = np.hypot(*(new["pose"][rows, 0, :2] - poses[:, 0, :2]).T)
         jumped = step_m > _JUMP_M + _TOP_SPEED_MPS[new["kind"][rows]] * gap_s
         self._count("jumped_tracks", jumped.sum())
         continues = ~jumped & (gap_s <= MEMORY_S)
         crowded = stamps_s[:, 0] - stamps_s[:, 1] < SPACING_S
         for chosen, past in ((~crowded, slice(0, -1)), (crowded, slice(1, None))):
-            chosen = slice(None) if (mask := chosen & continues).all() else mask
-            new["stamp_s"][rows[chosen], 1:] = stamps_s[chosen, past]
-            new["pose"][rows[chosen], 1:] = poses[chosen, past]
+            if count := np.count_nonzero(chosen := chosen & continues):
+                chosen = slice(None) if count == len(rows) else chosen
+                new["stamp_s"][rows[chosen], 1:] = stamps_s[chosen, past]
+                new["pose"][rows[chosen], 1:] = poses[chosen, past]
         new["serial"] = self._next_serial + np.arange(len(new))
         new["serial"][rows[continues]] = old["serial"][source[rows[continues]]]
         self._next_serial += len(new)
@@ -189,8 +191,8 @@ def _adopt(
     new: np.ndarray, source: np.ndarray, old: np.ndarray, lost: np.ndarray, stamp_s: float
 ) -> int:
     """Match new ids to pedestrians just lost at the same spot, so that nobody counts twice."""
-    arrivals = np.flatnonzero((source < 0) & (new["kind"] == Kind.PEDESTRIAN))
-    missing = np.flatnonzero(lost & (old["kind"] == Kind.PEDESTRIAN))
+    (arrivals,) = ((source < 0) & (new["kind"] == _PEDESTRIAN)).nonzero()
+    (missing,) = (lost & (old["kind"] == _PEDESTRIAN)).nonzero()
     if not len(arrivals) or not len(missing):
         return 0
     distance_m, nearest = cKDTree(_motion(old[missing], stamp_s).xy_m).query(

@@ -68,9 +68,9 @@ def summarise(
     # Over a few milliseconds a displacement is mostly noise, so it has to outweigh a prior.
     window_s = lags_s[:, _VELOCITY_LAG, None]
     prior_s2 = np.where(np.isnan(reported_mps), 0.002, 0.1)
-    velocity_mps = (
-        travelled_m[:, _VELOCITY_LAG] * window_s + prior_s2 * np.nan_to_num(reported_mps)
-    ) / (window_s**2 + prior_s2)
+    velocity_mps = (travelled_m[:, _VELOCITY_LAG] * window_s + prior_s2 * or_zero(reported_mps)) / (
+        window_s**2 + prior_s2
+    )
 
     return Motion(
         xy_m=xy_m[:, 0] + velocity_mps * age_s[:, :1],
@@ -85,6 +85,11 @@ def summarise(
     )
 
 
+def or_zero(values: np.ndarray) -> np.ndarray:
+    """Unknown values as 0, in a tenth of the time of `np.nan_to_num`."""
+    return np.where(np.isnan(values), 0, values)
+
+
 def wrapped(angle_rad: np.ndarray) -> np.ndarray:
     return angle_rad - 2 * np.pi * np.rint(angle_rad / (2 * np.pi))
 
@@ -94,4 +99,4 @@ def roughness(age_s: np.ndarray, poses: np.ndarray) -> np.ndarray:
     share = (before_s[:, 1:-1] - before_s[:, :-2]) / (before_s[:, 2:] - before_s[:, :-2])
     off_m = xy_m[:, 1:-1] - xy_m[:, :-2] - share[..., None] * (xy_m[:, 2:] - xy_m[:, :-2])
     distance_m = np.hypot(off_m[..., 0], off_m[..., 1])
-    return np.nansum(distance_m, axis=1) / np.maximum(np.isfinite(distance_m).sum(axis=1), 1)
+    return or_zero(distance_m).sum(axis=1) / np.maximum(np.isfinite(distance_m).sum(axis=1), 1)

@@ -109,5 +109,6 @@ def _field(name: str, given: ArrayLike | None, shape: tuple[int, ...], limit: fl
         return values.reshape(shape)
     if values.shape != shape:
         raise DrfnetError(f"{name} has shape {values.shape}, but {shape[0]} ids need {shape}")
-    values[~(np.abs(values) <= limit).reshape(shape[0], -1).all(axis=1)] = np.nan
+    sound = np.abs(values) <= limit
+    values[~(sound if sound.ndim == 1 else sound[:, 0] & sound[:, 1])] = np.nan
     return values

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -28,10 +29,10 @@ class Snapshot:
     earlier: tuple[Actors, ...] = ()
     precedents: Precedents = field(default_factory=Precedents)
 
-    @property
+    @cached_property
     def pedestrians(self) -> np.ndarray:
         """The actors' rows that are pedestrians."""
-        return np.flatnonzero(self.actors.kinds == Kind.PEDESTRIAN)
+        return self.actors.is_pedestrian.nonzero()[0]
 
     def centre_m(self, size_m: float) -> np.ndarray:
         """Where to centre a square window: on the robot, or else so as to hold most pedestrians."""
@@ -41,7 +42,7 @@ class Snapshot:
         xy_m = xy_m[self.pedestrians] if len(self.pedestrians) else xy_m
         if not len(xy_m):
             return self.semantic_map.centre_m
-        if np.ptp(xy_m, axis=0).max() >= size_m:
+        if (xy_m.max(axis=0) - xy_m.min(axis=0)).max() >= size_m:
             # The middle of two distant groups would hold neither.
             seeds_m = xy_m[:: len(xy_m) // 64 + 1, None]
             near = np.abs(xy_m - seeds_m).max(axis=2) < size_m / 2

@@ -12,6 +12,14 @@ from drfnet_ros.scene.objects import MAX_COORDINATE_M
 
 _KEPT_S = 10.0
 _MAX_FRAMES = 10_000
+_XX, _XY, _XZ, _XW, _, _YY, _YZ, _YW, _, _, _ZZ, _ZW, _, _, _, _WW = np.eye(16)
+_TO_MATRIX = np.transpose(
+    [
+        *(_WW + _XX - _YY - _ZZ, 2 * (_XY - _ZW), 2 * (_XZ + _YW)),
+        *(2 * (_XY + _ZW), _WW - _XX + _YY - _ZZ, 2 * (_YZ - _XW)),
+        *(2 * (_XZ - _YW), 2 * (_YZ + _XW), _WW - _XX - _YY + _ZZ),
+    ]
+)
 
 
 class TransformError(DrfnetError):
@@ -20,16 +28,11 @@ class TransformError(DrfnetError):
 
 def rotations(xyzw: ArrayLike) -> np.ndarray:
     """Matrices (..., 3, 3) from quaternions of any length. All zeros gives NaN."""
+    q = np.asarray(xyzw)
     with np.errstate(all="ignore"):
-        x, y, z, w = np.moveaxis(
-            np.asarray(xyzw) / np.linalg.norm(xyzw, axis=-1, keepdims=True), -1, 0
-        )
-    rows = [
-        [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)],
-        [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)],
-        [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)],
-    ]
-    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+        products = (q[..., None] * q[..., None, :]).reshape(*q.shape[:-1], 16)
+        matrices = products @ _TO_MATRIX / products[..., ::5].sum(axis=-1, keepdims=True)
+    return matrices.reshape(*q.shape[:-1], 3, 3)
 
 
 def planar(matrix: np.ndarray) -> np.ndarray:

@@ -18,8 +18,8 @@ from drfnet_ros.raster.view import (
     View,
     World,
     draw_view,
-    make_queries,
     precedent_vectors,
+    query_arrays,
 )
 from drfnet_ros.scene.motion import DEPTH, summarise
 from drfnet_ros.scene.truth import positions_at
@@ -107,7 +107,7 @@ def make_batch(
     slots, lights = samples.blocks[samples.seen_block[seen]], samples.frame_lights[frame]
     end = samples.frame_precedents[frame, None]
     precedents = precedent_vectors(samples.precedents, end, back, motion.xy_m)
-    queries = make_queries(
+    queries = query_arrays(
         motion, yaw_rad, to_local, tracks.usual_roughness_m, slots, in_tile_m, lights, precedents
     )
 
@@ -132,7 +132,7 @@ def make_batch(
 
     actor_rows = np.stack([samples.frame_row[frame], samples.frame_count[frame], row], axis=1)
     rest = actor_rows, kept, context, centre_m.astype(np.float32), known, raster, np.array([phase])
-    return Batch(queries, *map(torch.from_numpy, rest))
+    return Batch(Queries(*map(torch.from_numpy, queries)), *map(torch.from_numpy, rest))
 
 
 class Batches(torch.utils.data.Dataset[Batch]):

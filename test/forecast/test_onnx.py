@@ -41,7 +41,7 @@ def test_the_graph_is_the_definition_with_any_weights(tuned, pedestrians, vehicl
     field, sound = tuned.engine.begin(snapshot)(np.arange(pedestrians))
     assert isinstance(tuned.engine, OnnxEngine)
     assert sound.all()
-    for fast, plain in zip(field.on_host(), eagerly(tuned, snapshot).field, strict=True):
+    for fast, plain in zip(field, eagerly(tuned, snapshot).field, strict=True):
         np.testing.assert_allclose(fast, plain, 2e-3, 2e-4, err_msg="run `make graph`")
 
 
