@@ -84,6 +84,7 @@ def time_load(
         forecast = predictor.forecast(snapshot)
         marks.append(clock())
         drawn = grids.draw(forecast, (OCCUPANCY, FORECAST))
+        drawn.occupancy.complete()
         marks.append(clock())
         sizes = [len(wire.encode(message)) for _, message in drawn.messages(header)]
         rows.append(np.diff([*marks, clock()]) * 1e3)

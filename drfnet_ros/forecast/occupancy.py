@@ -1,14 +1,16 @@
 """Everyone's merged occupancy at some steps, kept in whatever form drew it."""
 
+import threading
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 
 from drfnet_ros.forecast import lattice
 from drfnet_ros.forecast.canvas import Canvas, copy_planes, raise_peaks
-from drfnet_ros.forecast.codes import OCCUPANCY_FLOOR, code_differences, code_of
+from drfnet_ros.forecast.codes import OCCUPANCY_FLOOR, code_differences, codes_of
 from drfnet_ros.forecast.grid import Window
 from drfnet_ros.forecast.simd import WIDTH
 from drfnet_ros.forecast.workers import share_out
@@ -22,14 +24,50 @@ class Occupancy(Protocol):
     window: Window
     steps: Sequence[int]
 
+    def complete(self) -> None:
+        """Draw every step now, on all threads. Otherwise each is drawn by its first reader."""
+
     def values(self) -> np.ndarray:
         """(steps, rows, columns)"""
 
     def peak(self, steps: range) -> np.ndarray:
         """The maximum (rows, columns) over some of its steps."""
 
-    def pieces(self) -> list[Piece]:
-        """Jobs whose results, end to end, are the differences between all the values' codes."""
+    def pieces(self) -> dict[int, Piece]:
+        """Jobs, the longest first. By their keys' order, they give the differences of all codes."""
+
+
+class _Group:
+    """Up to WIDTH of an occupancy's steps, which are drawn together."""
+
+    def __init__(
+        self, fields: Sequence[lattice.Field], steps: Sequence[int], places: slice, window: Window
+    ) -> None:
+        self.steps, self.places, self._fields, self._window = steps[places], places, fields, window
+        self._canvas: Canvas | None = None
+        self._drawing = threading.Lock()
+
+    def canvas(self) -> Canvas:
+        with self._drawing:
+            if self._canvas is None:
+                canvas, steps = Canvas.blank(self._window), np.array(self.steps, np.int64)
+                for field in self._fields:
+                    lattice.add_bodies(field, steps, OCCUPANCY_CUT, canvas)
+                self._canvas = canvas
+            return self._canvas
+
+    def differences(self) -> np.ndarray:
+        """All but the first, which is a `_seam` unless no group comes before."""
+        _, _, cells, spans = self.canvas()
+        return code_differences(cells, spans, len(self.steps), OCCUPANCY_FLOOR)[
+            bool(self.places.start) :
+        ]
+
+
+def _seam(before: _Group, after: _Group) -> np.ndarray:
+    """A piece of its own, so that neither group's has to wait until the other is drawn."""
+    last = before.canvas().at(-1, -1, len(before.steps) - 1)
+    return np.diff(codes_of(np.array([last, after.canvas().at(0, 0, 0)]), OCCUPANCY_FLOOR))
 
 
 class HostOccupancy:
@@ -37,35 +75,29 @@ class HostOccupancy:
         self, fields: Sequence[lattice.Field], steps: Sequence[int], window: Window, threads: int
     ) -> None:
         self.window, self.steps, self._threads = window, steps, threads
-        # The last steps cost the most, so their groups are the full ones, and are drawn first.
-        groups = [slice(max(end - WIDTH, 0), end) for end in range(len(steps), 0, -WIDTH)]
+        # The last steps cost the most, so their groups are the full ones, and come first.
+        self._groups = [
+            _Group(fields, steps, slice(max(end - WIDTH, 0), end), window)
+            for end in range(len(steps), 0, -WIDTH)
+        ]
 
-        def draw(group: slice) -> Canvas:
-            canvas, chosen = Canvas.blank(window), np.array(steps[group], np.int64)
-            for field in fields:
-                lattice.add_bodies(field, chosen, OCCUPANCY_CUT, canvas)
-            return canvas
-
-        self._drawn = list(zip(share_out(draw, groups, threads), groups, strict=True))
+    def complete(self) -> None:
+        share_out(_Group.canvas, self._groups, self._threads)
 
     def values(self) -> np.ndarray:
         out = np.empty((len(self.steps), self.window.height, self.window.width), np.float32)
-        share_out(lambda one: copy_planes(one[0], out[one[1]]), self._drawn, self._threads)
+        share_out(lambda g: copy_planes(g.canvas(), out[g.places]), self._groups, self._threads)
         return out
 
     def peak(self, steps: range) -> np.ndarray:
         out = np.zeros((self.window.height, self.window.width), np.float32)
-        for canvas, group in self._drawn:
-            if lanes := [lane for lane, step in enumerate(self.steps[group]) if step in steps]:
-                raise_peaks(canvas, np.array(lanes), out)
+        for group in self._groups:
+            if lanes := [lane for lane, step in enumerate(group.steps) if step in steps]:
+                raise_peaks(group.canvas(), np.array(lanes), out)
         return out
 
-    def pieces(self) -> list[Piece]:
-        pieces: list[Piece] = []
-        before = 0
-        for (_, _, cells, spans), group in reversed(self._drawn):
-            lanes = group.stop - group.start
-            pieces.append(partial(code_differences, cells, spans, lanes, OCCUPANCY_FLOOR, before))
-            reaches_end = spans[-1, 1] == self.window.width
-            before = code_of(cells[-1, -1, lanes - 1], OCCUPANCY_FLOOR) if reaches_end else 0
+    def pieces(self) -> dict[int, Piece]:
+        pieces: dict[int, Piece] = {2 * g.places.start: g.differences for g in self._groups}
+        for after, before in pairwise(self._groups):
+            pieces[2 * after.places.start - 1] = partial(_seam, before, after)
         return pieces

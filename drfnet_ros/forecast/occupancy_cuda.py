@@ -26,6 +26,9 @@ class DeviceOccupancy:
         self.window, self.steps, self._threads = window, steps, threads
         self._planes = draw_bodies(fields, steps, OCCUPANCY_CUT, window)
 
+    def complete(self) -> None:
+        """The device is already at it."""
+
     def values(self) -> np.ndarray:
         return self._planes.cpu().numpy()
 
@@ -33,8 +36,8 @@ class DeviceOccupancy:
         first = self.steps.index(steps[0])
         return self._planes[first : first + len(steps)].amax(dim=0).cpu().numpy()
 
-    def pieces(self) -> list[Piece]:
+    def pieces(self) -> dict[int, Piece]:
         codes = _code_table(self._planes.device)[self._planes.flatten().view(torch.int32) >> 16]
         steps = torch.diff(codes, prepend=codes.new_zeros(1))
         host = torch.empty_like(steps, device="cpu", pin_memory=steps.is_cuda).copy_(steps)
-        return [part.numpy for part in host.chunk(2 * self._threads)]
+        return dict(enumerate(part.numpy for part in host.chunk(2 * self._threads)))

@@ -28,21 +28,33 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     return pool
 
 
-def share_out(
+def begin(
     job: Callable[[_Item], _Result], items: Sequence[_Item], threads: int, uses_torch: bool = False
-) -> list[_Result]:
-    """The caller is one of the threads, which saves waking it, unless its torch would take more."""
+) -> Callable[[], list[_Result]]:
+    """Set the other threads to work. The function that this returns joins them, and gives results.
+
+    The caller is one of the threads, which saves waking it, unless its torch would take more.
+    """
     if threads == 1 or len(items) <= 1:
-        return [job(item) for item in items]
+        return lambda: [job(item) for item in items]
     waiting, results = enumerate(items), {}
 
     def work() -> None:
         for number, item in waiting:
             results[number] = job(item)
 
+    def finish() -> list[_Result]:
+        if not uses_torch:
+            work()
+        for helper in helpers:
+            helper.result()
+        return [results[number] for number in range(len(items))]
+
     helpers = [_pool(threads).submit(work) for _ in range(threads if uses_torch else threads - 1)]
-    if not uses_torch:
-        work()
-    for helper in helpers:
-        helper.result()
-    return [results[number] for number in range(len(items))]
+    return finish
+
+
+def share_out(
+    job: Callable[[_Item], _Result], items: Sequence[_Item], threads: int, uses_torch: bool = False
+) -> list[_Result]:
+    return begin(job, items, threads, uses_torch)()

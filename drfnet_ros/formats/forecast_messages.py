@@ -1,9 +1,8 @@
 """Forecasts as messages, and back. The decoders take rclpy's messages and a bag's alike."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,8 +16,8 @@ from drfnet_ros.forecast.codes import (
     probabilities,
 )
 from drfnet_ros.forecast.grid import MAX_WINDOW_CELLS, Grid, Patches, Window
-from drfnet_ros.forecast.occupancy import Occupancy, Piece
-from drfnet_ros.forecast.workers import share_out
+from drfnet_ros.forecast.occupancy import Occupancy
+from drfnet_ros.forecast.workers import begin, share_out
 from drfnet_ros.formats import wire
 from drfnet_ros.formats.wire import Message, make
 from drfnet_ros.model.config import CELL_M, HORIZONS_S, STEPS
@@ -59,14 +58,9 @@ class MessageStream:
         return None
 
 
-def _pack(pieces: Sequence[Piece], threads: int = 1) -> np.ndarray:
+def _pack(differences: np.ndarray) -> bytes:
     """Neighbouring cells are alike, so their differences compress far better than the codes."""
-
-    def compress(piece: Piece) -> bytes:
-        return zstandard.ZstdCompressor(compression_params=_RUNS_ONLY).compress(piece().data)
-
-    frames = share_out(compress, pieces[::-1], threads)  # the far horizons take longest
-    return np.frombuffer(b"".join(frames[::-1]), np.uint8)
+    return zstandard.ZstdCompressor(compression_params=_RUNS_ONLY).compress(differences.data)
 
 
 def _unpack(data: Message, count: int, floor: float) -> np.ndarray:
@@ -98,11 +92,13 @@ def grid_message(values: np.ndarray, window: Window, header: Message, z_m: float
     return make(wire.OCCUPANCY_GRID, header=header, info=_info(window, header, z_m), data=data)
 
 
-def forecast_message(
+def begin_forecast_message(
     forecast: "Forecast", occupancy: Occupancy, header: Message, z_m: float = 0.0
-) -> Message:
-    window = occupancy.window
-    return make(
+) -> Callable[[], Message]:
+    """The other threads start to draw and pack at once. Call the result to finish the message."""
+    window, pieces = occupancy.window, occupancy.pieces()
+    packed = begin(lambda key: (key, _pack(pieces[key]())), list(pieces), forecast.threads)
+    return lambda: make(
         wire.OCCUPANCY_FORECAST,
         header=header,
         info=_info(window, header, z_m),
@@ -111,7 +107,7 @@ def forecast_message(
         fallback_count=int(forecast.fallback.sum()),
         outside_count=int((~window.holds(forecast.xy_m)).sum()),
         floor=OCCUPANCY_FLOOR,
-        data=_pack(occupancy.pieces(), forecast.threads),
+        data=np.frombuffer(b"".join(frame for _, frame in sorted(packed())), np.uint8),
     )
 
 
@@ -133,7 +129,7 @@ def pedestrians_message(forecast: "Forecast", header: Message) -> Message:
             fallback=bool(forecast.fallback[place]),
             position=make("geometry_msgs/Point", x=x_m, y=y_m),
             boxes=patches.boxes.astype(np.int32).ravel(),
-            data=_pack([partial(code_differences, *one_row, 1, POSITION_FLOOR)]),
+            data=np.frombuffer(_pack(code_differences(*one_row, 1, POSITION_FLOOR)), np.uint8),
         )
 
     return make(

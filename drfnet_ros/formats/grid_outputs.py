@@ -9,7 +9,7 @@ from drfnet_ros.forecast.costmap import to_costs
 from drfnet_ros.forecast.forecast import Forecast
 from drfnet_ros.forecast.grid import Window
 from drfnet_ros.forecast.occupancy import Occupancy
-from drfnet_ros.formats.forecast_messages import forecast_message, grid_message
+from drfnet_ros.formats.forecast_messages import begin_forecast_message, grid_message
 from drfnet_ros.formats.wire import Message
 from drfnet_ros.model.config import STEP_S, STEPS
 
@@ -64,9 +64,14 @@ class Drawn:
         """By name, the quickest first."""
         robot, window = self.forecast.snapshot.robot, self.occupancy.window
         z_m = robot.z_m if robot else 0.0
+        finish = None
+        if self.with_forecast:
+            finish = begin_forecast_message(self.forecast, self.occupancy, header, z_m)
+        else:
+            self.occupancy.complete()
         for name, span in self.spans.items():
             peak = self.occupancy.peak(span)
             values = to_costs(peak, window, robot) if name == COSTMAP else to_percent(peak)
             yield name, grid_message(values, window, header, z_m)
-        if self.with_forecast:
-            yield FORECAST, forecast_message(self.forecast, self.occupancy, header, z_m)
+        if finish:
+            yield FORECAST, finish()

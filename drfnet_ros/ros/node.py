@@ -158,6 +158,7 @@ class DrfnetNode(Node):
             try:
                 if newest and snapshot:
                     self._answer(snapshot, *newest)
+                    self._check(snapshot)
                     patience_s -= min(time.monotonic() - newest[1], patience_s / 2)
                 else:
                     self._withdraw()
@@ -169,9 +170,6 @@ class DrfnetNode(Node):
     def _answer(self, snapshot: Snapshot, stamp_ns: int, received_s: float) -> None:
         wanted, autoware = self._outputs.wanted(), self._autoware
         with_paths = autoware is not None and autoware.publisher.get_subscription_count() > 0
-        self._figures["pedestrians"] = len(snapshot.pedestrians)
-        if warning := snapshot.semantic_map.misplaced(snapshot.actors.motion.xy_m):
-            self._health.event("misplaced", WARN, warning)
         if not wanted and not with_paths:
             return
         header = wire.header(stamp_ns, self._intake.settings.map_frame)
@@ -189,6 +187,11 @@ class DrfnetNode(Node):
             publish(forecast)
         self._health.published(received_s)
         self._note(forecast)
+
+    def _check(self, snapshot: Snapshot) -> None:
+        self._figures["pedestrians"] = len(snapshot.pedestrians)
+        if warning := snapshot.semantic_map.misplaced(snapshot.actors.motion.xy_m):
+            self._health.event("misplaced", WARN, warning)
 
     def _note(self, forecast: Forecast) -> None:
         fallback = int(forecast.fallback.sum())

@@ -145,7 +145,9 @@ def live_session(parameters: Mapping[str, object]) -> Iterator[Session]:
         cleanup.callback(_stop, process)
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         cleanup.callback(rclpy.shutdown)
-        node, executor = rclpy.create_node("drfnet_client"), SingleThreadedExecutor()
+        # Each service would add to the executor's work, on the same cores as the node.
+        node = rclpy.create_node("drfnet_client", start_parameter_services=False)
+        executor = SingleThreadedExecutor()
         session, done = Session(node, process), threading.Event()
         executor.add_node(node)
 

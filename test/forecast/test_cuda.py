@@ -6,7 +6,7 @@ import torch
 
 from drfnet_ros import Predictor, SemanticMap, Window, decode_forecast
 from drfnet_ros.formats import wire
-from drfnet_ros.formats.forecast_messages import forecast_message
+from drfnet_ros.formats.forecast_messages import begin_forecast_message
 from drfnet_ros.model.config import ModelConfig
 from drfnet_ros.scene.recording import Recording
 from drfnet_ros.training.loop import Data, Recipe, Run
@@ -39,7 +39,7 @@ def test_the_gpu_agrees_with_float32_on_the_cpu(gpu, predictor, count):
 
 def test_messages_encoded_on_the_gpu_decode(gpu):
     forecast = walk(gpu, [(0, -1), (9, 9)], [(1, 0), (0, 0)])
-    message = forecast_message(forecast, forecast.draw(WINDOW), wire.header(0, "map"))
+    message = begin_forecast_message(forecast, forecast.draw(WINDOW), wire.header(0, "map"))()
     np.testing.assert_allclose(
         decode_forecast(message).values, forecast.occupancy(WINDOW).values, 0.03, 1.1e-5
     )

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from drfnet_ros import DrfnetError, Objects, Window, decode_forecast, decode_pedestrians
 from drfnet_ros.formats import wire
-from drfnet_ros.formats.forecast_messages import forecast_message, pedestrians_message
+from drfnet_ros.formats.forecast_messages import begin_forecast_message, pedestrians_message
 from drfnet_ros.formats.grid_outputs import GridOutputs
 from drfnet_ros.formats.intake import Intake, IntakeSettings
 from drfnet_ros.formats.light_messages import read_lights
@@ -161,10 +161,21 @@ def test_a_loop_clears_lights_and_moving_transforms_and_keeps_static_ones():
         intake.counts["passes"] += 1
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("corner", [(-2, -2), (-60, -60), (0, 0)])
+def test_a_forecast_message_holds_mass_in_its_first_and_last_cells(predictor, corner, threads):
+    forecast, window = walk(predictor, (0, 0), (0.1, 0)), Window(*corner, 62, 62)
+    forecast.threads = threads
+    for part in (window, Window(*corner, 4, 4)):
+        messages = begin_forecast_message(forecast, forecast.draw(part), HEADER)
+        exact = forecast.occupancy(part).values
+        np.testing.assert_allclose(decode_forecast(messages()).values, exact, 0.03, 1.1e-5)
+
+
 def test_forecast_messages_keep_small_chances_and_stay_small(predictor):
     rng, window = np.random.default_rng(0), Window.around((0, 0), 128)
     forecast = walk(predictor, rng.uniform(-50, 50, (32, 2)), rng.normal(0, 1, (32, 2)))
-    message = through_wire(forecast_message(forecast, forecast.draw(window), HEADER))
+    message = through_wire(begin_forecast_message(forecast, forecast.draw(window), HEADER)())
     exact, decoded = forecast.occupancy(window), decode_forecast(message)
     assert len(wire.encode(message)) < 1e6
     assert (decoded.origin_xy_m == exact.origin_xy_m).all()
@@ -210,7 +221,7 @@ def test_damaged_bytes_give_a_message_or_a_named_error(changes):
 
 def test_a_damaged_forecast_is_a_named_error(predictor):
     forecast, window = walk(predictor, (0, 0), (1, 0)), Window.around((0, 0), 16)
-    message = forecast_message(forecast, forecast.draw(window), HEADER)
+    message = begin_forecast_message(forecast, forecast.draw(window), HEADER)()
     for change in (
         {"data": message.data[:99]},
         {"data": message.data[::-1]},
