@@ -5,7 +5,7 @@ import gc
 import os
 import platform
 
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 def prepare_process(trains: bool) -> None:
@@ -24,7 +24,6 @@ def prepare_process(trains: bool) -> None:
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         mallopt(_M_TRIM_THRESHOLD, 256 << 20)
         mallopt(_M_TOP_PAD, 16 << 20)
-        mallopt(_M_ARENA_MAX, 1)
 
 
 def limit_threads(threads: int) -> None:

@@ -50,7 +50,8 @@ def begin(
             helper.result()
         return [results[number] for number in range(len(items))]
 
-    helpers = [_pool(threads).submit(work) for _ in range(threads if uses_torch else threads - 1)]
+    count = threads if uses_torch else threads - 1
+    helpers = [_pool(count).submit(work) for _ in range(count)]
     return finish
 
 

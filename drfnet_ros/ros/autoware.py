@@ -12,7 +12,7 @@ from drfnet_ros.formats import wire
 from drfnet_ros.formats.object_messages import Report
 from drfnet_ros.formats.predicted_objects import Sighting, merged, predicted_objects, sightings
 from drfnet_ros.ros.parameters import Parameters
-from drfnet_ros.ros.topics import Input, message_class, qos
+from drfnet_ros.ros.topics import Input, advertise, qos
 from drfnet_ros.scene.motion import COAST_S
 from drfnet_ros.scene.recording import Frame
 
@@ -44,9 +44,7 @@ class AutowareOutput:
             self.stock_input = Input(
                 node, parameters.stock_topic, wire.AUTOWARE_PREDICTIONS, self._receive
             )
-        self.publisher = node.create_publisher(
-            message_class(wire.AUTOWARE_PREDICTIONS), topic, qos(1)
-        )
+        self.publisher = advertise(node, topic, wire.AUTOWARE_PREDICTIONS, qos(1))
 
     def conflict(self) -> str:
         name = self.publisher.topic_name

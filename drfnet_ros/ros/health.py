@@ -8,6 +8,8 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
+from drfnet_ros.ros.topics import advertise, qos
+
 OK, WARN, ERROR, STALE = (
     getattr(DiagnosticStatus, name) for name in ("OK", "WARN", "ERROR", "STALE")
 )
@@ -20,7 +22,9 @@ class Health:
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._publisher = advertise(
+            node, "/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", qos(10)
+        )
         self._events: dict[str, tuple[float, Finding]] = {}
         self._frames: deque[tuple[float, float]] = deque(maxlen=100)
 

@@ -272,7 +272,7 @@ def run_node(arguments: Sequence[str]) -> None:
         gc.freeze()  # or each full collection would walk all of torch, in the middle of a frame
         try:
             while not stopping.is_set():
-                executor.spin_once(timeout_sec=0.5)
+                executor.spin_once()  # the timers end each wait within 0.1 s
                 node.give_way()
         finally:
             node.stop()

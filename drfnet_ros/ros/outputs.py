@@ -19,7 +19,7 @@ from drfnet_ros.formats.grid_outputs import COSTMAP, FORECAST
 from drfnet_ros.render.picture import draw_picture
 from drfnet_ros.ros.markers import MAP_REACH_M, map_markers, track_markers
 from drfnet_ros.ros.parameters import Parameters
-from drfnet_ros.ros.topics import message_class, qos
+from drfnet_ros.ros.topics import advertise, qos
 from drfnet_ros.scene.semantic_map import SemanticMap
 
 _MARKERS = "visualization_msgs/msg/MarkerArray"
@@ -40,12 +40,10 @@ class Outputs:
         if parameters.stack == "nav2":
             kinds[COSTMAP] = wire.OCCUPANCY_GRID
         self._publishers = {
-            name: node.create_publisher(
-                message_class(kind), f"~/{name}", qos(1, name in (COSTMAP, "map_markers"))
-            )
+            name: advertise(node, f"~/{name}", kind, qos(1, name in (COSTMAP, "map_markers")))
             for name, kind in kinds.items()
         }
-        self._view = node.create_publisher(message_class(wire.TRANSFORMS), "/tf", qos(10))
+        self._view = advertise(node, "/tf", wire.TRANSFORMS, qos(10))
         self.window = Window.around((0, 0), parameters.window_size_m)
         self._shown: tuple[SemanticMap | None, np.ndarray] = None, np.zeros(2)
 

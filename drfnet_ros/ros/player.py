@@ -17,7 +17,7 @@ from drfnet_ros.errors import DrfnetError
 from drfnet_ros.formats.bag_storage import Bag, Record, Topic
 from drfnet_ros.formats.bag_writer import is_latched
 from drfnet_ros.formats.object_messages import OBJECT_TYPES
-from drfnet_ros.ros.topics import message_class, qos
+from drfnet_ros.ros.topics import advertise, qos
 
 _log = logging.getLogger(__name__)
 
@@ -30,9 +30,7 @@ class Player:
         for topic in topics:
             try:
                 profile = qos(100, is_latched(topic))
-                self.publishers[topic.name] = node.create_publisher(
-                    message_class(topic.kind), topic.name, profile
-                )
+                self.publishers[topic.name] = advertise(node, topic.name, topic.kind, profile)
             except DrfnetError as error:
                 _log.warning("%s is not played: %s", topic.name, error)
             else:

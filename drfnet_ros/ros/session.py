@@ -24,7 +24,7 @@ from drfnet_ros.formats.bag_storage import Record, Topic
 from drfnet_ros.formats.bag_writer import TRACKS_TOPIC
 from drfnet_ros.ros.loopback import use_private_domain
 from drfnet_ros.ros.player import Player
-from drfnet_ros.ros.topics import message_class, qos
+from drfnet_ros.ros.topics import qos, subscribe
 
 _INPUTS = (
     Topic(TRACKS_TOPIC, wire.TRACKED_OBJECTS),
@@ -59,10 +59,7 @@ class Session:
         self.answers: list[Record] = []
         self.sent = 0
         for topic in _OUTPUTS:
-            callback = partial(self._receive, topic)
-            node.create_subscription(
-                message_class(topic.kind), topic.name, callback, qos(10), raw=True
-            )
+            subscribe(node, topic.name, topic.kind, partial(self._receive, topic), qos(10))
 
     def play(self, records: Iterable[Record], rate: float = 1.0) -> None:
         """Publish the inputs among these, and wait for the last answer."""

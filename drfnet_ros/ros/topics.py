@@ -2,9 +2,10 @@
 
 import importlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from rclpy.node import Node
+from rclpy.node import Node, PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from drfnet_ros.errors import DrfnetError
@@ -29,6 +30,22 @@ def qos(depth: int, latched: bool = False, reliable: bool = True) -> QoSProfile:
     )
 
 
+# These two go without rclpy's default handlers of mismatches, which the other end also logs. The
+# executor would go through all of them at every message, for two thirds of its time.
+def advertise(node: Node, topic: str, kind: str, profile: QoSProfile) -> Any:
+    events = PublisherEventCallbacks(use_default_callbacks=False)
+    return node.create_publisher(message_class(kind), topic, profile, event_callbacks=events)
+
+
+def subscribe(
+    node: Node, topic: str, kind: str, callback: Callable[[bytes], None], profile: QoSProfile
+) -> Any:
+    events = SubscriptionEventCallbacks(use_default_callbacks=False)
+    return node.create_subscription(
+        message_class(kind), topic, callback, profile, event_callbacks=events, raw=True
+    )
+
+
 class Input:
     """A subscription to raw bytes. It is reliable unless a publisher is best-effort.
 
@@ -44,10 +61,8 @@ class Input:
         callback: Callable[[bytes], None],
         latched: bool = False,
     ) -> None:
-        self._node, self._reliable, message = node, True, message_class(kind)
-        self._subscribe = lambda profile: node.create_subscription(
-            message, topic, callback, profile, raw=True
-        )
+        self._node, self._reliable = node, True
+        self._subscribe = partial(subscribe, node, topic, kind, callback)
         self._depth, self._kind = 100, kind
         self._subscription = self._subscribe(qos(self._depth))
         if latched:
