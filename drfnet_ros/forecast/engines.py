@@ -57,7 +57,7 @@ class Engine:
 
     def begin(self, snapshot: Snapshot, threads: int = 1) -> Job:
         """Do what all of a snapshot's pedestrians share, and return the job for any of them."""
-        queries = self.queries(snapshot)
+        queries = self.queries(snapshot, threads)
         radius_m = body_radius_m(snapshot.actors.size_m[snapshot.pedestrians])
         run_network = self._bind(snapshot, queries, radius_m)
         _, _, _, track, slots, in_tile_m, *_ = queries
@@ -97,7 +97,7 @@ class Engine:
         field = TensorField._make(parts)
         return field if self.on_device else field.on_host(), sound.cpu().numpy()
 
-    def queries(self, snapshot: Snapshot) -> Arrays:
+    def queries(self, snapshot: Snapshot, threads: int = 1) -> Arrays:
         """The fields of every pedestrian's `Queries`."""
         actors, rows = snapshot.actors, snapshot.pedestrians
         motion, yaw_rad = actors.motion[rows], actors.yaw_rad[rows]
@@ -111,7 +111,7 @@ class Engine:
             moving = np.hypot(*motion.velocity_mps.T) > 0.3
             light_start[moving & self.tiles.inside("road", slots, soon_m)] = -1
         earlier = snapshot.precedents
-        back = earlier.nearest(motion.xy_m, actors.serials[rows])
+        back = earlier.nearest(motion.xy_m, actors.serials[rows], threads)
         precedents = precedent_vectors(earlier.rows, len(earlier.rows), back, motion.xy_m)
         return query_arrays(
             motion,

@@ -144,12 +144,13 @@ def precedent_vectors(
     rows: np.ndarray, end: np.ndarray | int, back: np.ndarray, xy_m: np.ndarray
 ) -> np.ndarray:
     """The `Precedents.rows` that lie `back` from an end, seen from each position; 0 for none."""
-    vectors = np.zeros((*back.shape, PRECEDENT_COLUMNS), np.float32)
-    if len(rows):
-        chosen = rows.take(end - back, axis=0, mode="clip")
-        chosen[..., :2] -= xy_m[:, None]
-        np.copyto(vectors, chosen, where=back[..., None] > 0)
-    return vectors
+    if not len(rows):
+        return np.zeros((*back.shape, PRECEDENT_COLUMNS), np.float32)
+    chosen = rows.take(end - back, axis=0, mode="clip")
+    chosen[..., 0] -= xy_m[:, :1]
+    chosen[..., 1] -= xy_m[:, 1:]
+    chosen[back == 0] = 0
+    return chosen.astype(np.float32)
 
 
 def light_table(semantic_map: SemanticMap, lights: Mapping[str, Light]) -> np.ndarray:

@@ -13,6 +13,7 @@ PRECEDENT_COLUMNS = 4 + 2 * len(PRECEDENT_AHEAD_S)
 _VELOCITY_LAG = LAGS_S.tolist().index(1.0)
 _TURN_LAGS = np.searchsorted(LAGS_S, [0.5, 1.5])
 _ROUGHNESS_POINTS = 12
+_BEYOND_S = LAGS_S[-1] + 1
 
 
 @dataclass(frozen=True)
@@ -49,18 +50,18 @@ def summarise(
     age_s: np.ndarray, poses: np.ndarray, reported_mps: np.ndarray, reported_std_m: np.ndarray
 ) -> Motion:
     """Summarise observations, newest first: ages (n, depth), NaN-padded, and x, y and yaw."""
-    rows, xy_m = np.arange(len(age_s))[:, None], poses[..., :2]
-    before_s = age_s - age_s[:, :1]
-    oldest = np.isfinite(age_s).sum(axis=1)[:, None] - 1
-    span_s = before_s[rows, oldest]
+    (count, depth), xy_m = age_s.shape, poses[..., :2]
+    rows, before_s = np.arange(count)[:, None], age_s - age_s[:, :1]
+    oldest = depth * rows + np.isfinite(age_s).sum(axis=1)[:, None] - 1
+    span_s = before_s.take(oldest)
 
-    lags_s = np.minimum(LAGS_S, span_s)
-    older = np.minimum((before_s[:, None] < lags_s[..., None]).sum(axis=2), oldest)
-    newer = np.maximum(older - 1, 0)
-    gap_s = np.maximum(before_s[rows, older] - before_s[rows, newer], 1e-9)
-    share = ((lags_s - before_s[rows, newer]) / gap_s)[..., None]
-    newer_pose = poses[rows, newer]
-    since, between = poses[:, :1] - newer_pose, poses[rows, older] - newer_pose
+    # All tracks are searched at once, laid end to end on one time line.
+    lags_s, start_s = np.minimum(LAGS_S, span_s), 2 * _BEYOND_S * rows
+    older = (start_s + np.fmin(before_s, _BEYOND_S)).ravel().searchsorted(start_s + lags_s)
+    newer, flat = np.maximum(older - 1, depth * rows), poses.reshape(-1, 3)
+    newer_s, newer_pose = before_s.take(newer), flat.take(newer, axis=0)
+    share = ((lags_s - newer_s) / np.maximum(before_s.take(older) - newer_s, 1e-9))[..., None]
+    since, between = poses[:, :1] - newer_pose, flat.take(older, axis=0) - newer_pose
     between[..., 2] = wrapped(between[..., 2])
     change = since - share * between
     travelled_m = change[..., :2]

@@ -1,6 +1,5 @@
 """Where earlier walkers went from each spot. It shows the paths that no map has."""
 
-from collections import deque
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,7 +11,9 @@ from drfnet_ros.scene.motion import PRECEDENT_AHEAD_S, PRECEDENT_COLUMNS, PRECED
 CAPACITY = 8192  # over an hour of one walker
 _REACH_M = 6.0
 _LEAST_SPEED_MPS = 0.4
+_WORTH_A_THREAD = 256  # searches
 _SECONDS = np.array([0, 1, *(1 + ahead_s for ahead_s in PRECEDENT_AHEAD_S)])
+_BOTH_WAYS = np.array([_SECONDS, _SECONDS[-1] - _SECONDS])
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,14 @@ class Precedents:
     serials: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     total: int = 0
 
-    def nearest(self, xy_m: np.ndarray, serials: np.ndarray) -> np.ndarray:
+    def nearest(self, xy_m: np.ndarray, serials: np.ndarray, threads: int = 1) -> np.ndarray:
         """The others' rows (n, PRECEDENTS) near some tracks, counted back from 1; 0 is none."""
         if not len(self.rows):
             return np.zeros((len(xy_m), PRECEDENTS), np.int64)
-        _, found = self._tree.query(xy_m, PRECEDENTS, distance_upper_bound=_REACH_M)
+        workers = min(threads, 1 + len(xy_m) // _WORTH_A_THREAD)
+        _, found = self._tree.query(
+            xy_m, PRECEDENTS, distance_upper_bound=_REACH_M, workers=workers
+        )
         return (len(self.rows) - found) * (
             self.serials.take(found, mode="clip") != serials[:, None]
         )
@@ -48,34 +52,31 @@ class Footfall:
 
     def __init__(self) -> None:
         self.precedents, self.second = Precedents(), -np.inf
-        self._recent: deque[dict[int, list[float]]] = deque(maxlen=int(_SECONDS[-1]) + 1)
+        self.interrupt()
 
     def interrupt(self) -> None:
         """The positions so far do not line up with those to come."""
-        self._recent.clear()
+        # Sorted serials, and where each was in the last seconds, oldest first: x + iy, or NaN.
+        self._serials, self._at_m = np.zeros(0, np.int64), np.zeros((0, _SECONDS[-1] + 1), complex)
 
     def add(self, second: int, serials: np.ndarray, xy_m: np.ndarray) -> None:
         if second != self.second + 1:
             self.interrupt()
-        self.second = second
-        self._recent.append(dict(zip(serials.tolist(), xy_m.tolist(), strict=True)))
-        if len(self._recent) <= _SECONDS[-1]:
-            return
-        rows, owners = [], []
-        # A path leads both ways.
-        for seconds in (_SECONDS, -1 - _SECONDS):
-            seen = [self._recent[at] for at in seconds]
-            whole = sorted(set(seen[0]).intersection(*seen[1:]))
-            points_m = np.reshape([[at[one] for at in seen] for one in whole], (-1, len(seen), 2))
-            before_m, here_m = points_m[:, :1], points_m[:, 1:2]
-            parts = np.hstack([here_m, here_m - before_m, points_m[:, 2:] - here_m])
-            walking = np.hypot(*parts[:, 1].T) > _LEAST_SPEED_MPS
-            rows.append(parts[walking].reshape(-1, PRECEDENT_COLUMNS))
-            owners.append(np.array(whole, np.int64)[walking])
-        old = self.precedents
-        if added := sum(map(len, rows)):
+        recent = ~np.isnan(self._at_m[:, 1:]).all(axis=1)
+        known, past_m = self._serials[recent], self._at_m[recent, 1:]
+        self.second, self._serials = second, np.union1d(known, serials)
+        self._at_m = np.full((len(self._serials), _SECONDS[-1] + 1), np.nan, complex)
+        self._at_m[self._serials.searchsorted(known), :-1] = past_m
+        self._at_m[self._serials.searchsorted(serials), -1] = xy_m[:, 0] + 1j * xy_m[:, 1]
+
+        points_m = self._at_m[:, _BOTH_WAYS].swapaxes(0, 1)  # a path leads both ways
+        before_m, here_m = points_m[..., :1], points_m[..., 1:2]
+        rows = np.concatenate([here_m, here_m - before_m, points_m[..., 2:] - here_m], axis=2)
+        walking = (abs(rows[..., 1]) > _LEAST_SPEED_MPS) & np.isfinite(rows).all(axis=2)
+        owners, old = self._serials[walking.nonzero()[1]], self.precedents
+        if len(owners):
             self.precedents = Precedents(
-                np.concatenate([old.rows, *rows])[-CAPACITY:],
-                np.concatenate([old.serials, *owners])[-CAPACITY:],
-                old.total + added,
+                np.concatenate([old.rows, rows[walking].view(float)])[-CAPACITY:],
+                np.concatenate([old.serials, owners])[-CAPACITY:],
+                old.total + len(owners),
             )
