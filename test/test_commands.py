@@ -73,6 +73,7 @@ def test_the_benchmark_reports_every_stage_and_the_paper_ratio(tmp_path):
         "resampling",
         "encode",
     ]
+    assert small["autoware_median_ms"] > 0
     assert results["speedup_over_paper"] == pytest.approx(
         results["paper_ms_per_pedestrian"] * 200 / large["median_ms"]
     )

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from drfnet_ros.formats import wire
+from drfnet_ros.formats.object_messages import AUTOWARE_KINDS
+from drfnet_ros.formats.wire import Message, make
 from drfnet_ros.scene.objects import Kind, Objects
 from drfnet_ros.scene.recording import Frame, Recording
 from drfnet_ros.scene.semantic_map import SemanticMap
@@ -29,7 +32,8 @@ class Load:
         radius_m, phase_rad = rng.uniform(10, 15, count), rng.uniform(0, 2 * np.pi, count)
         turn_radps = rng.uniform(1.0, 1.6, count) * np.where(walks, 1, 4) / radius_m
         turn_radps *= rng.choice([-1, 1], count)
-        ids, kinds = [str(n) for n in range(count)], np.where(walks, Kind.PEDESTRIAN, Kind.VEHICLE)
+        ids = [f"{number:032x}" for number in range(count)]  # as Autoware's are read
+        kinds = np.where(walks, Kind.PEDESTRIAN, Kind.VEHICLE)
 
         def stream() -> Iterator[Frame]:
             for time_s in np.arange(frames) / RATE_HZ:
@@ -39,3 +43,26 @@ class Load:
                 )
 
         return Recording(str(self), stream)
+
+
+def autoware_message(objects: Objects, header: Message) -> Message:
+    """A load's frame as Autoware's tracker would send it, though with no twist."""
+    labels = {kind: label for label, kind in AUTOWARE_KINDS.items()}
+
+    def one(name: str, kind: Kind, xy_m: list[float]) -> Message:
+        label = make("autoware_perception_msgs/ObjectClassification", label=labels[kind])
+        pose = make("geometry_msgs/PoseWithCovariance", pose=wire.pose(*xy_m))
+        return make(
+            "autoware_perception_msgs/TrackedObject",
+            object_id=make(
+                "unique_identifier_msgs/UUID",
+                uuid=np.frombuffer(bytes.fromhex(name), np.uint8),
+            ),
+            classification=[label],
+            kinematics=make(
+                "autoware_perception_msgs/TrackedObjectKinematics", pose_with_covariance=pose
+            ),
+        )
+
+    tracked = list(map(one, objects.ids, objects.kinds.tolist(), objects.xy_m.tolist()))
+    return make(wire.AUTOWARE_OBJECTS, header=header, objects=tracked)

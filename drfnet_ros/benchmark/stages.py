@@ -10,19 +10,30 @@ from typing import Any
 import numpy as np
 import torch
 
-from drfnet_ros.benchmark.load import WARM_UP_FRAMES, Load
+from drfnet_ros.benchmark.load import WARM_UP_FRAMES, Load, autoware_message
 from drfnet_ros.errors import DrfnetError
 from drfnet_ros.forecast.engines import Engine, make_engine
+from drfnet_ros.forecast.forecast import Forecast
 from drfnet_ros.forecast.predictor import Predictor
+from drfnet_ros.forecast.surfaces import Surfaces
 from drfnet_ros.formats import wire
 from drfnet_ros.formats.grid_outputs import FORECAST, OCCUPANCY, GridOutputs
 from drfnet_ros.formats.object_messages import objects_message, read_report
+from drfnet_ros.formats.predicted_objects import (
+    other_routes,
+    pedestrian_routes,
+    predicted_objects,
+    sightings,
+)
+from drfnet_ros.formats.wire import Message
 from drfnet_ros.model.config import PRESETS
 from drfnet_ros.model.network import build_network
+from drfnet_ros.scene.objects import Objects
 from drfnet_ros.scene.semantic_map import SemanticMap
 from drfnet_ros.scene.state import SceneState
 
 STAGES = ("decode", "history", "raster", "backbone", "flow", "resampling", "encode")
+_UNCOUNTED = 3  # frames
 
 
 class _Clock:
@@ -63,34 +74,61 @@ def _network_shares(predictor: Predictor, clock: _Clock) -> dict[str, float]:
     return {name: part_s / total_s for name, part_s in parts_s.items()}
 
 
+def _timed_frames(
+    predictor: Predictor, semantic_map: SemanticMap, load: Load, frames: int
+) -> Iterator[tuple[Objects, Message]]:
+    """The frames to time and their headers, after a past that the predictor observes."""
+    predictor.reset()
+    predictor.set_map(semantic_map)
+    for number, frame in enumerate(load.recording(semantic_map, WARM_UP_FRAMES + frames).frames()):
+        if number < WARM_UP_FRAMES - _UNCOUNTED:
+            predictor.observe(frame.objects)
+        else:
+            yield frame.objects, wire.header(round(frame.objects.stamp_s * 1e9), "map")
+
+
+def _checked(forecast: Forecast) -> Forecast:
+    if forecast.failure:
+        raise DrfnetError(f"the network failed: {forecast.failure}")
+    return forecast
+
+
+def time_autoware(
+    predictor: Predictor, semantic_map: SemanticMap, load: Load, frames: int
+) -> float:
+    """Median milliseconds from `TrackedObjects` to `PredictedObjects`, with no grid."""
+    surfaces, times_s = Surfaces(), []
+    for objects, header in _timed_frames(predictor, semantic_map, load, frames):
+        raw, start_s = wire.encode(autoware_message(objects, header)), time.perf_counter()
+        report = read_report(raw, wire.AUTOWARE_OBJECTS)
+        predictor.observe(report.objects(np.eye(4)))
+        forecast, seen = _checked(predictor.predict()), sightings(report, np.eye(4))
+        routes = pedestrian_routes(forecast, seen, surfaces)
+        predicted_objects(header, routes + other_routes(forecast.snapshot.actors, seen))
+        times_s.append(time.perf_counter() - start_s)
+    return float(np.median(times_s[_UNCOUNTED:])) * 1e3
+
+
 def time_load(
     predictor: Predictor, semantic_map: SemanticMap, load: Load, frames: int
 ) -> dict[str, Any]:
     clock, grids, rows = _Clock(predictor.device), GridOutputs(), []
-    predictor.reset()
-    predictor.set_map(semantic_map)
-    for number, frame in enumerate(load.recording(semantic_map, WARM_UP_FRAMES + frames).frames()):
-        if number < WARM_UP_FRAMES - 3:
-            predictor.observe(frame.objects)
-            continue
-        header = wire.header(round(frame.objects.stamp_s * 1e9), "map")
-        raw = wire.encode(objects_message(frame.objects, "map", wire.nanoseconds(header.stamp)))
+    for given, header in _timed_frames(predictor, semantic_map, load, frames):
+        raw = wire.encode(objects_message(given, "map", wire.nanoseconds(header.stamp)))
         marks = [clock()]
         objects = read_report(raw, wire.TRACKED_OBJECTS).objects(np.eye(4))
         marks.append(clock())
         predictor.observe(objects)
         snapshot = predictor.state.snapshot()
         marks.append(clock())
-        forecast = predictor.forecast(snapshot)
+        forecast = _checked(predictor.forecast(snapshot))
         marks.append(clock())
         drawn = grids.draw(forecast, (OCCUPANCY, FORECAST))
         drawn.occupancy.complete()
         marks.append(clock())
         sizes = [len(wire.encode(message)) for _, message in drawn.messages(header)]
         rows.append(np.diff([*marks, clock()]) * 1e3)
-        if forecast.failure:
-            raise DrfnetError(f"the network failed: {forecast.failure}")
-    times_ms = np.array(rows[3:])
+    times_ms = np.array(rows[_UNCOUNTED:])
     decode, history, network, resampling, encode = np.median(times_ms, axis=0)
     parts = [share * network for share in _network_shares(predictor, clock).values()]
     return {
@@ -100,6 +138,7 @@ def time_load(
         "median_ms": np.median(times_ms.sum(axis=1)),
         "p95_ms": np.percentile(times_ms.sum(axis=1), 95),
         "p95_from_objects_ms": np.percentile(times_ms[:, 1:].sum(axis=1), 95),
+        "autoware_median_ms": time_autoware(predictor, semantic_map, load, frames),
         "forecast_kb": sizes[-1] / 1e3,
         "peak_memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
     }

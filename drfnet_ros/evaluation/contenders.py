@@ -46,7 +46,9 @@ def _from_forecast(forecast: Forecast, places: set[int], paths: Callable[[int], 
 
 
 def network_answer(forecast: Forecast, grounds: dict[int, Ground]) -> Answer:
-    return _from_forecast(forecast, set(grounds), lambda at: trace_paths(forecast, at, grounds[at]))
+    return _from_forecast(
+        forecast, set(grounds), lambda at: trace_paths(forecast, {at: grounds[at]})[0]
+    )
 
 
 def straight_answer(snapshot: Snapshot, grounds: dict[int, Ground]) -> Answer:

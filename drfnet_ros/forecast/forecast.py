@@ -15,6 +15,7 @@ from drfnet_ros.scene.motion import Motion
 from drfnet_ros.scene.state import Snapshot
 
 POSITION_CUT = 1e-7  # tails are cut where a cell's mass is well under the score's floor
+_EVERY_STEP = np.arange(STEPS)
 
 
 class Forecast:
@@ -56,17 +57,11 @@ class Forecast:
         """The mass of one pedestrian's position in each cell. Each horizon sums to 1."""
         return self.patches(pedestrian).dense()
 
-    def patches(self, pedestrian: str, steps: Sequence[int] = range(STEPS)) -> Patches:
+    def patches(self, pedestrian: str, steps: np.ndarray = _EVERY_STEP) -> Patches:
         """The same as `position`, without the empty cells, and for chosen steps."""
         if (pedestrian := str(pedestrian)) not in self._places:
             raise DrfnetError(f"no pedestrian has the id {pedestrian!r}: see Forecast.ids")
-        field, who = self._places[pedestrian]
-        one = field.rows(slice(who, who + 1))
-        wanted = np.array(steps, np.int64)
-        boxes = lattice.boxes(one, POSITION_CUT)[0, wanted]
-        masses = np.empty(boxes[:, 2] @ boxes[:, 3], np.float32)
-        lattice.draw_masses(one, wanted, POSITION_CUT, masses)
-        return Patches(boxes, masses)
+        return Patches(*lattice.patches(*self._places[pedestrian], steps, POSITION_CUT))
 
     def occupancy(self, window: Window | None = None) -> Grid:
         """For each horizon, the chance that anyone's body covers each cell, wholly or in part.
@@ -74,7 +69,9 @@ class Forecast:
         The default window holds everyone.
         """
         if window is None:
-            boxes = [lattice.boxes(field, OCCUPANCY_CUT) for field in self._fields]
+            boxes = [
+                lattice.boxes(*one, _EVERY_STEP, OCCUPANCY_CUT) for one in self._places.values()
+            ]
             everyone = np.concatenate(boxes) if boxes else np.array([0, 0, 1, 1])
             window = Window.covering(everyone, lattice.MAX_BODY_CELLS)
         return Grid(self.draw(window).values(), window.origin_xy_m)

@@ -53,7 +53,7 @@ class Field(NamedTuple):
     radius: np.ndarray
     opens: np.ndarray
 
-    def rows(self, chosen: slice | np.ndarray) -> "Field":
+    def rows(self, chosen: np.ndarray) -> "Field":
         return Field._make(part[chosen] for part in self)
 
     def on_host(self) -> "Field":
@@ -333,28 +333,30 @@ def _draw(
 
 
 @_allocating
-def boxes(field: Field, cut: float) -> np.ndarray:
-    """For each pedestrian and step, the first cell's x and y, the width and the height."""
-    count, steps, _, components = field.prior.shape
-    out = np.empty((count, steps, 4), np.int64)
-    reach = np.empty((components, 2), np.float32)[:, 0]  # strided, so `_window` compiles once
-    for who in range(count):
-        for step in range(steps):
-            box = out[who, step]
-            _window(field.prior[who, step], cut, reach, box)
-            for axis in range(2):
-                box[axis + 2] -= box[axis]
-                box[axis] += field.cell[who, axis]
+def boxes(field: Field, who: int, steps: np.ndarray, cut: float) -> np.ndarray:
+    """For one pedestrian at some steps, the first cell's x and y, the width and the height."""
+    out = np.empty((len(steps), 4), np.int64)
+    # Strided, so that `_window` compiles once.
+    reach = np.empty((field.prior.shape[3], 2), np.float32)[:, 0]
+    for at in range(len(steps)):
+        box = out[at]
+        _window(field.prior[who, steps[at]], cut, reach, box)
+        for axis in range(2):
+            box[axis + 2] -= box[axis]
+            box[axis] += field.cell[who, axis]
     return out
 
 
 @_allocating
-def draw_masses(field: Field, steps: np.ndarray, cut: float, out: np.ndarray) -> None:
-    """The first pedestrian's mass in their `boxes`, step after step."""
-    scratch, done, start = _scratch(field.prior.shape[3]), 0, 0
+def patches(field: Field, who: int, steps: np.ndarray, cut: float) -> tuple[np.ndarray, np.ndarray]:
+    """One pedestrian's `boxes` at some steps, and their mass in them, step after step."""
+    held, cells = boxes(field, who, steps, cut), 0
+    for at in range(len(steps)):
+        cells += held[at, 2] * held[at, 3]
+    out, scratch, done, start = np.empty(cells, np.float32), _scratch(field.prior.shape[3]), 0, 0
     while done < len(steps):
         count = (len(steps) - done - 1) % WIDTH + 1  # the last, costliest groups are the full ones
-        box, end = _draw(field, 0, steps[done : done + count], np.int64(0), cut, scratch)
+        box, end = _draw(field, who, steps[done : done + count], np.int64(0), cut, scratch)
         for lane in range(end):
             x0, y0, x1, y1 = scratch.boxes[lane]
             patch = out[start : start + (x1 - x0) * (y1 - y0)]
@@ -371,6 +373,7 @@ def draw_masses(field: Field, steps: np.ndarray, cut: float, out: np.ndarray) ->
                 patch[i] *= scale
             start += len(patch)
         done += end
+    return held, out
 
 
 @_allocating

@@ -2,19 +2,18 @@
 
 import math
 from enum import IntEnum
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numba
 import numpy as np
 
-from drfnet_ros.forecast.grid import cell_of
-from drfnet_ros.forecast.walls import surroundings
 from drfnet_ros.model.config import CELL_M
-from drfnet_ros.raster.tiles import Tiles
-from drfnet_ros.raster.view import TILE_PX
-from drfnet_ros.scene.semantic_map import BASE_LAYERS, SemanticMap
+from drfnet_ros.raster.paint import draw_layers
+from drfnet_ros.raster.view import PIXEL_M, TILE_M, TILE_PX
+from drfnet_ros.scene.semantic_map import SemanticMap
 
-_HALF = TILE_PX // 2  # cells: a tile's width on each side
+_KEPT = 256
 
 
 class Surface(IntEnum):
@@ -38,12 +37,12 @@ class Ground(NamedTuple):
         return self._at(self.obstacle, xy_m)
 
     def _at(self, plane: np.ndarray, xy_m: np.ndarray) -> np.ndarray:
-        values = _look_up(plane, self.x, self.y, np.ascontiguousarray(xy_m).reshape(-1, 2))
+        values = look_up(plane, self.x, self.y, np.ascontiguousarray(xy_m).reshape(-1, 2))
         return values.reshape(xy_m.shape[:-1])
 
 
 @numba.njit(cache=True, nogil=True)
-def _look_up(plane: np.ndarray, x0: int, y0: int, xy_m: np.ndarray) -> np.ndarray:
+def look_up(plane: np.ndarray, x0: int, y0: int, xy_m: np.ndarray) -> np.ndarray:
     values = np.zeros(len(xy_m), plane.dtype)
     for at in range(len(xy_m)):
         x, y = math.floor(xy_m[at, 0] / CELL_M) - x0, math.floor(xy_m[at, 1] / CELL_M) - y0
@@ -52,20 +51,24 @@ def _look_up(plane: np.ndarray, x0: int, y0: int, xy_m: np.ndarray) -> np.ndarra
     return values
 
 
+def _draw_ground(semantic_map: SemanticMap, tile_x: int, tile_y: int) -> Ground:
+    """The 3 x 3 tiles around one, painted as finely as the network sees them."""
+    corner_m, side = (np.array([tile_x, tile_y]) - 1) * TILE_M, 3 * TILE_PX
+    layers, stride = ("road", "crosswalk", "obstacle"), round(CELL_M / PIXEL_M)
+    masks = draw_layers(semantic_map, corner_m, side, side, PIXEL_M, layers)
+    road, crosswalk, obstacle = masks[:, ::stride, ::stride]
+    x, y = (round(metres / CELL_M) for metres in corner_m.tolist())
+    return Ground(x, y, np.maximum(road, 2 * crosswalk), obstacle > 0)
+
+
 class Surfaces:
-    """Reads `Ground` from tiles of its own."""
+    """Gives the `Ground` for at least 40 m around a position, and keeps it for those nearby."""
 
     def __init__(self) -> None:
-        self._tiles = Tiles()
+        self._map: SemanticMap | None = None
 
     def around(self, semantic_map: SemanticMap, xy_m: np.ndarray) -> Ground:
-        slots, cell = self._tiles.slots_around(semantic_map, xy_m[None])[0], cell_of(xy_m)
-        x, y = (2 * (cell % _HALF)).tolist()
-        texels = surroundings(self._tiles.host, slots, x, y, 2 * _HALF, 2)
-        road, crosswalk, obstacle = (
-            # A layer's top bit is set inside it.
-            (texels & 1 << 8 * BASE_LAYERS.index(name) + 7).astype(bool)
-            for name in ("road", "crosswalk", "obstacle")
-        )
-        surface = np.maximum(road.view(np.uint8), crosswalk.view(np.uint8) * np.uint8(2))
-        return Ground(int(cell[0]) - _HALF, int(cell[1]) - _HALF, surface, obstacle)
+        if semantic_map is not self._map:
+            self._map = semantic_map
+            self._ground = lru_cache(_KEPT)(partial(_draw_ground, semantic_map))
+        return self._ground(math.floor(xy_m[0] / TILE_M), math.floor(xy_m[1] / TILE_M))

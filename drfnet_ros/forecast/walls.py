@@ -20,18 +20,16 @@ _HURRY_MPS = 0.8
 
 
 @numba.njit(cache=True, nogil=True)
-def surroundings(
-    pool: np.ndarray, slots: np.ndarray, x: int, y: int, side: int, stride: int
-) -> np.ndarray:
-    """Texels (side, side), as int64, `stride` apart from pixel (x, y) of a block of tiles on."""
+def _surroundings(pool: np.ndarray, slots: np.ndarray, x: int, y: int) -> np.ndarray:
+    """Texels (_SIDE, _SIDE), as int64, from pixel (x, y) of a block of tiles on."""
     texels = pool.reshape(-1).view(np.int64).reshape(-1, TILE_PX, TILE_PX)
-    out = np.empty((side, side), np.int64)
-    for row in range(side):
-        tile_row, inner_row = divmod(y + stride * row, TILE_PX)
+    out = np.empty((_SIDE, _SIDE), np.int64)
+    for row in range(_SIDE):
+        tile_row, inner_row = divmod(y + row, TILE_PX)
         column = 0
-        while column < side:
-            tile_column, first = divmod(x + stride * column, TILE_PX)
-            source = texels[slots[3 * tile_row + tile_column], inner_row, first::stride]
+        while column < _SIDE:
+            tile_column, first = divmod(x + column, TILE_PX)
+            source = texels[slots[3 * tile_row + tile_column], inner_row, first:]
             target = out[row, column : column + len(source)]
             for i in range(len(target)):
                 target[i] = source[i]
@@ -68,7 +66,7 @@ def opening_steps(
     for who in range(len(slots)):
         x, y = int(in_tile_m[who, 0] / PIXEL_M), int(in_tile_m[who, 1] / PIXEL_M)
         left, bottom = x // 2 * 2 - OPENS_ROWS - 1, y // 2 * 2 - OPENS_ROWS - 1
-        texels = surroundings(pool, slots[who], TILE_PX + left, TILE_PX + bottom, _SIDE, 1).ravel()
+        texels = _surroundings(pool, slots[who], TILE_PX + left, TILE_PX + bottom).ravel()
         steps = np.empty(_SIDE * _SIDE, np.int16)
         for at in range(_SIDE * _SIDE):
             steps[at] = _UNSEEN - (texels[at] >> (8 * _OBSTACLE + 7) & 1)

@@ -1,21 +1,24 @@
 """Autoware's `PredictedObjects`: writing ours, merging with the stock predictor's, and reading."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
 from drfnet_ros.forecast.forecast import Forecast
-from drfnet_ros.forecast.paths import PATH_STEP_S, PATH_TIMES_S, Paths, trace_paths
+from drfnet_ros.forecast.paths import PATH_TIMES_S, Paths, trace_paths
 from drfnet_ros.forecast.surfaces import Surfaces
 from drfnet_ros.formats import wire
 from drfnet_ros.formats.object_messages import Report, autoware_id
+from drfnet_ros.formats.predicted_wire import Packed, join, pack_paths, split
 from drfnet_ros.formats.wire import Message, make
-from drfnet_ros.scene.objects import MAX_COORDINATE_M, Kind
+from drfnet_ros.scene.actors import Actors
+from drfnet_ros.scene.objects import MAX_COORDINATE_M
 
 # A tracked object's message, with the height and yaw that it has in the map's frame.
 Sighting = tuple[Message, float, float]
+_Route = tuple[Sighting, Paths]
 
 
 def sightings(report: Report, to_map: np.ndarray) -> dict[str, Sighting]:
@@ -32,65 +35,65 @@ def sightings(report: Report, to_map: np.ndarray) -> dict[str, Sighting]:
     return found
 
 
-def predicted_objects(
+def pedestrian_routes(
     forecast: Forecast, seen: dict[str, Sighting], surfaces: Surfaces
-) -> tuple[list[Message], list[Message]]:
-    """The pedestrians with their traced paths, and everyone else with a constant-velocity one."""
-    actors, semantic_map = forecast.snapshot.actors, forecast.snapshot.semantic_map
-    places = {name: place for place, name in enumerate(forecast.ids)}
-    pedestrians, others = [], []
-    for row, name in enumerate(actors.ids):
-        if (sighting := seen.get(name.partition("#")[0])) is None:
-            continue
-        xy_m, motion = actors.motion.xy_m[row], actors.motion
-        if actors.kinds[row] == Kind.PEDESTRIAN:
-            paths = trace_paths(forecast, places[name], surfaces.around(semantic_map, xy_m))
-            pedestrians.append(_object(sighting, paths))
-        elif motion.unseen_s[row] == 0:
-            # A second's average would lag a vehicle that brakes or turns.
-            told = np.isfinite(motion.reported_mps[row]).all()
-            velocity_mps = (motion.reported_mps if told else motion.velocity_mps)[row]
-            line_m = xy_m + PATH_TIMES_S[:, None] * velocity_mps
-            others.append(_object(sighting, Paths(line_m[None], np.ones(1))))
-    return pedestrians, others
+) -> list[_Route]:
+    found = {at: one for at, name in enumerate(forecast.ids) if (one := _sighting(seen, name))}
+    grounds = {
+        at: surfaces.around(forecast.snapshot.semantic_map, forecast.xy_m[at]) for at in found
+    }
+    return list(zip(found.values(), trace_paths(forecast, grounds), strict=True))
 
 
-def merged(
-    header: Message, ours: list[Message], others: list[Message], stock: Message | None
-) -> Message:
-    """With the stock predictor's message, only its pedestrians' paths change. Nobody is dropped."""
-    if stock is None:
-        return make(wire.AUTOWARE_PREDICTIONS, header=header, objects=ours + others)
-    waiting, objects = list(ours), []
-    by_id = {autoware_id(one): one for one in reversed(ours)}
-    for one in stock.objects:
-        if own := by_id.pop(autoware_id(one), None):
-            paths = own.kinematics.predicted_paths
-            one = replace(one, kinematics=replace(one.kinematics, predicted_paths=paths))
-            waiting = [other for other in waiting if other is not own]
-        objects.append(one)
-    return make(wire.AUTOWARE_PREDICTIONS, header=header, objects=objects + waiting)
-
-
-def _object(sighting: Sighting, paths: Paths) -> Message:
-    tracked, z_m, yaw_rad = sighting
-    state = tracked.kinematics
-    time_step = make("builtin_interfaces/Duration", nanosec=round(PATH_STEP_S * 1e9))
-    predicted = [
-        make(
-            "autoware_perception_msgs/PredictedPath",
-            path=_poses(xy_m, z_m, yaw_rad),
-            time_step=time_step,
-            confidence=confidence,
-        )
-        for xy_m, confidence in zip(paths.xy_m.tolist(), paths.confidence.tolist(), strict=True)
+def other_routes(actors: Actors, seen: dict[str, Sighting]) -> list[_Route]:
+    """A constant-velocity path for everyone else in this frame."""
+    motion = actors.motion
+    # A second's average would lag a vehicle that brakes or turns.
+    velocity_mps = np.where(np.isnan(motion.reported_mps), motion.velocity_mps, motion.reported_mps)
+    lines_m = motion.xy_m[:, None] + PATH_TIMES_S[:, None] * velocity_mps[:, None]
+    return [
+        (sighting, Paths(lines_m[row, None], np.ones(1)))
+        for row in np.flatnonzero(~actors.is_pedestrian & (motion.unseen_s == 0)).tolist()
+        if (sighting := _sighting(seen, actors.ids[row]))
     ]
+
+
+def predicted_objects(
+    header: Message, routes: Sequence[_Route], stock: Sequence[Packed] = ()
+) -> bytes:
+    """The stock predictor's objects, with these paths where it has the id, and then the rest."""
+    objects = list(stock)
+    if not routes:
+        return join(header, objects)
+    counts = [len(paths.confidence) for _, paths in routes]
+    poses = _poses(
+        np.concatenate([paths.xy_m for _, paths in routes]),
+        *np.repeat([sighting[1:] for sighting, _ in routes], counts, axis=0).T,
+    )
+    packed = pack_paths(poses, np.concatenate([paths.confidence for _, paths in routes]), counts)
+    places, rest = {one.id: at for at, one in reversed(list(enumerate(stock)))}, []
+    for ((tracked, z_m, yaw_rad), paths), data in zip(routes, packed, strict=True):
+        if (at := places.pop(tracked.object_id.uuid.tobytes(), None)) is not None:
+            objects[at] = objects[at]._replace(paths=data)
+        else:
+            x_m, y_m = paths.xy_m[0, 0].tolist()
+            rest.append((_without_paths(tracked, wire.pose(x_m, y_m, z_m, yaw_rad)), data))
+    bare = split(wire.encode(make(wire.AUTOWARE_PREDICTIONS, objects=[one for one, _ in rest])))
+    objects += [one._replace(paths=data) for one, (_, data) in zip(bare.objects, rest, strict=True)]
+    return join(header, objects)
+
+
+def _sighting(seen: dict[str, Sighting], name: str) -> Sighting | None:
+    return seen.get(name.partition("#")[0])
+
+
+def _without_paths(tracked: Message, pose: Message) -> Message:
+    state = tracked.kinematics
     kinematics = make(
         "autoware_perception_msgs/PredictedObjectKinematics",
-        initial_pose_with_covariance=replace(state.pose_with_covariance, pose=predicted[0].path[0]),
+        initial_pose_with_covariance=replace(state.pose_with_covariance, pose=pose),
         initial_twist_with_covariance=state.twist_with_covariance,
         initial_acceleration_with_covariance=state.acceleration_with_covariance,
-        predicted_paths=predicted,
     )
     return make(
         "autoware_perception_msgs/PredictedObject",
@@ -102,13 +105,16 @@ def _object(sighting: Sighting, paths: Paths) -> Message:
     )
 
 
-def _poses(xy_m: list[list[float]], z_m: float, yaw_rad: float) -> list[Message]:
-    """The first pose is the object's own. Each later one faces the way that it came."""
-    poses = [wire.pose(xy_m[0][0], xy_m[0][1], z_m, yaw_rad)]
-    for (x0, y0), (x, y) in pairwise(xy_m):
-        if abs(x - x0) + abs(y - y0) > 0.05:
-            yaw_rad = math.atan2(y - y0, x - x0)
-        poses.append(wire.pose(x, y, z_m, yaw_rad))
+def _poses(xy_m: np.ndarray, z_m: np.ndarray, yaw_rad: np.ndarray) -> np.ndarray:
+    """A path's first pose is the object's own. Each later one faces the way that it last moved."""
+    dx_m, dy_m = np.diff(xy_m, axis=1, prepend=xy_m[:, :1]).transpose(2, 0, 1)
+    headings_rad = np.arctan2(dy_m, dx_m)
+    headings_rad[:, 0] = yaw_rad
+    moved = np.maximum.accumulate((abs(dx_m) + abs(dy_m) > 0.05) * np.arange(xy_m.shape[1]), 1)
+    half_rad = np.take_along_axis(headings_rad, moved, 1) / 2
+    poses = np.zeros((*moved.shape, 7))
+    poses[..., :2], poses[..., 2] = xy_m, z_m[:, None]
+    poses[..., 5], poses[..., 6] = np.sin(half_rad), np.cos(half_rad)
     return poses
 
 

@@ -25,4 +25,4 @@ def warm_up(predictor: Predictor, grids: GridOutputs, with_paths: bool = True) -
         wire.encode(message)
     wire.encode(pedestrians_message(forecast, header))
     if with_paths:
-        trace_paths(forecast, 0, Surfaces().around(state.semantic_map, forecast.xy_m[0]))
+        trace_paths(forecast, {0: Surfaces().around(state.semantic_map, forecast.xy_m[0])})

@@ -10,7 +10,14 @@ from drfnet_ros.forecast.forecast import Forecast
 from drfnet_ros.forecast.surfaces import Surfaces
 from drfnet_ros.formats import wire
 from drfnet_ros.formats.object_messages import Report
-from drfnet_ros.formats.predicted_objects import Sighting, merged, predicted_objects, sightings
+from drfnet_ros.formats.predicted_objects import (
+    Sighting,
+    other_routes,
+    pedestrian_routes,
+    predicted_objects,
+    sightings,
+)
+from drfnet_ros.formats.predicted_wire import Predictions, split
 from drfnet_ros.ros.parameters import Parameters
 from drfnet_ros.ros.topics import Input, advertise, qos
 from drfnet_ros.scene.motion import COAST_S
@@ -30,7 +37,7 @@ class AutowareOutput:
     def __init__(self, node: Node, parameters: Parameters) -> None:
         self._node, self._wait_s, self._surfaces = node, parameters.stock_wait_s, Surfaces()
         self._arrived = threading.Condition()
-        self._stock: dict[int, wire.Message] = {}
+        self._stock: dict[int, Predictions] = {}
         self._recent: list[tuple[Report, Frame]] = []
         self.late, self.stock_input = 0, None
         topic = PLANNER_TOPIC if parameters.take_over else "~/objects"
@@ -66,27 +73,29 @@ class AutowareOutput:
             if current or (report.stamp_s < forecast.stamp_s and not needed.isdisjoint(report.ids)):
                 seen = sightings(report, frame.to_map) | seen
                 needed -= seen.keys()
-        ours, others = predicted_objects(forecast, seen, self._surfaces)
+        routes = pedestrian_routes(forecast, seen, self._surfaces)
         stock = self._await_stock(header, received_s) if self.stock_input else None
-        self.publisher.publish(wire.encode(merged(header, ours, others, stock)))
+        if stock is None:
+            routes += other_routes(forecast.snapshot.actors, seen)
+        self.publisher.publish(predicted_objects(header, routes, stock.objects if stock else ()))
 
-    def _await_stock(self, header: wire.Message, received_s: float) -> wire.Message | None:
+    def _await_stock(self, header: wire.Message, received_s: float) -> Predictions | None:
         stamp_ns = wire.nanoseconds(header.stamp)
         with self._arrived:
             self._arrived.wait_for(
                 lambda: stamp_ns in self._stock, received_s + self._wait_s - time.monotonic()
             )
             stock = self._stock.pop(stamp_ns, None)
-        usable = stock is not None and stock.header.frame_id.lstrip("/") == header.frame_id
+        usable = stock is not None and stock.frame_id.lstrip("/") == header.frame_id
         self.late += not usable
         return stock if usable else None
 
     def _receive(self, raw: bytes) -> None:
         try:
-            message = wire.decode(raw, wire.AUTOWARE_PREDICTIONS)
+            message = split(raw)
         except DrfnetError:
             return  # counted when its frame goes out without it
         with self._arrived:
             self._stock = dict(list(self._stock.items())[-_KEPT:])
-            self._stock[wire.nanoseconds(message.header.stamp)] = message
+            self._stock[message.stamp_ns] = message
             self._arrived.notify()

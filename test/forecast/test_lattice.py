@@ -49,10 +49,7 @@ def bodies(field, window):
 
 
 def masses(field):
-    boxes = lattice.boxes(field, 1e-9)[0]
-    out = np.full(boxes[:, 2] @ boxes[:, 3], np.nan, np.float32)
-    lattice.draw_masses(field, np.arange(len(boxes)), 1e-9, out)
-    return Patches(boxes, out)
+    return Patches(*lattice.patches(field, 0, np.arange(field.prior.shape[1]), 1e-9))
 
 
 def reference(field, step=0):

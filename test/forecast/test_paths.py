@@ -10,7 +10,7 @@ from support import box, street, walk
 def paths_of(predictor, semantic_map, *motion, **options):
     predictor.set_map(semantic_map)
     forecast = walk(predictor, *motion, **options)
-    return trace_paths(forecast, 0, Surfaces().around(semantic_map, forecast.xy_m[0]))
+    return trace_paths(forecast, {0: Surfaces().around(semantic_map, forecast.xy_m[0])})[0]
 
 
 def test_paths_are_few_distinct_walkable_and_include_constant_velocity(predictor):

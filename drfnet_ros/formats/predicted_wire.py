@@ -1,0 +1,102 @@
+"""Autoware's `PredictedObjects` as bytes, cut at each object's paths.
+
+A crowd's paths hold tens of thousands of poses. As Python objects they would take most of a frame
+to read and to write.
+"""
+
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from drfnet_ros.errors import DrfnetError
+from drfnet_ros.forecast.paths import PATH_STEP_S, PATH_TIMES_S
+from drfnet_ros.formats import wire
+from drfnet_ros.formats.wire import Message, make
+
+_COUNT = struct.Struct("<I")
+_PREFIX = 4  # bytes that name the encoding; alignment counts from their end
+_LABEL, _POSE, _POINT, _VECTOR = 8, 56, 12, 24
+_STATE = _POSE + 8 * (6 + 6 + 3 * 36)  # pose, twist and acceleration, with their covariances
+_PATH = np.dtype(
+    [
+        ("count", "<u4"),
+        ("poses", "<f8", (len(PATH_TIMES_S), 7)),
+        ("time_step", "<u4", 2),
+        ("confidence", "<f4"),
+    ]
+)
+
+
+class Packed(NamedTuple):
+    """One object. Padding between the first two parts depends on its place; none other does."""
+
+    head: bytes
+    state: bytes
+    paths: bytes
+    shape: bytes
+
+    @property
+    def id(self) -> bytes:
+        return self.head[:16]
+
+
+class Predictions(NamedTuple):
+    stamp_ns: int
+    frame_id: str
+    objects: list[Packed]
+
+
+def _aligned(at: int, size: int) -> int:
+    return at + (_PREFIX - at) % size
+
+
+def split(raw: bytes) -> Predictions:
+    def after(at: int, item: int) -> int:
+        """Where the sequence that starts here ends."""
+        return at + 4 + item * _COUNT.unpack_from(raw, at)[0]
+
+    try:
+        if raw[:2] != b"\0\1":  # not little-endian
+            raw = wire.encode(wire.decode(raw, wire.AUTOWARE_PREDICTIONS))
+        seconds, nanoseconds = struct.unpack_from("<iI", raw, _PREFIX)
+        at = after(12, 1)
+        frame_id, at, objects = raw[16 : at - 1].decode(), _aligned(at, 4) + 4, []
+        for _ in range(_COUNT.unpack_from(raw, at - 4)[0]):
+            labelled = after(at + 20, _LABEL)
+            paths = _aligned(labelled, 8) + _STATE
+            shape = paths + 4
+            for _ in range(_COUNT.unpack_from(raw, paths)[0]):
+                shape = after(shape, _POSE) + 12
+            end = _aligned(after(shape + 4, _POINT), 8) + _VECTOR
+            parts = raw[at:labelled], raw[paths - _STATE : paths], raw[paths:shape], raw[shape:end]
+            objects.append(Packed(*parts))
+            at = end
+        if 0 <= len(raw) - at < 4:
+            return Predictions(seconds * 10**9 + nanoseconds, frame_id, objects)
+    except (struct.error, UnicodeDecodeError):
+        pass
+    raise DrfnetError(
+        f"a {wire.AUTOWARE_PREDICTIONS} message is corrupt, or has another version's fields"
+    )
+
+
+def join(header: Message, objects: Sequence[Packed]) -> bytes:
+    start = wire.encode(make(wire.AUTOWARE_PREDICTIONS, header=header))[:-4]
+    parts = [start, _COUNT.pack(len(objects)), *(part for one in objects for part in one)]
+    if objects:
+        at = len(start) + 4 + len(objects[0].head)
+        parts.insert(3, bytes(_aligned(at, 8) - at))
+    return b"".join(parts)
+
+
+def pack_paths(poses: np.ndarray, confidence: np.ndarray, counts: Sequence[int]) -> list[bytes]:
+    """`Packed.paths` for objects with so many of the paths (paths, 21, [xyz, xyzw]) each."""
+    paths = np.empty(len(poses), _PATH)
+    paths["count"], paths["time_step"] = len(PATH_TIMES_S), (0, round(PATH_STEP_S * 1e9))
+    paths["poses"], paths["confidence"] = poses, confidence
+    return [
+        _COUNT.pack(count) + paths[end - count : end].data.tobytes()
+        for count, end in zip(counts, np.cumsum(counts).tolist(), strict=True)
+    ]
