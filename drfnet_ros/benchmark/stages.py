@@ -112,6 +112,7 @@ def time_autoware(
 def time_load(
     predictor: Predictor, semantic_map: SemanticMap, load: Load, frames: int
 ) -> dict[str, Any]:
+    autoware_ms = time_autoware(predictor, semantic_map, load, frames)
     clock, grids, rows = _Clock(predictor.device), GridOutputs(), []
     for given, header in _timed_frames(predictor, semantic_map, load, frames):
         raw = wire.encode(objects_message(given, "map", wire.nanoseconds(header.stamp)))
@@ -138,7 +139,7 @@ def time_load(
         "median_ms": np.median(times_ms.sum(axis=1)),
         "p95_ms": np.percentile(times_ms.sum(axis=1), 95),
         "p95_from_objects_ms": np.percentile(times_ms[:, 1:].sum(axis=1), 95),
-        "autoware_median_ms": time_autoware(predictor, semantic_map, load, frames),
+        "autoware_median_ms": autoware_ms,
         "forecast_kb": sizes[-1] / 1e3,
         "peak_memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
     }

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,8 +10,8 @@ from drfnet_ros.forecast.paths import PATH_TIMES_S, Paths, trace_paths
 from drfnet_ros.forecast.surfaces import Surfaces
 from drfnet_ros.formats import wire
 from drfnet_ros.formats.object_messages import Report, autoware_id
-from drfnet_ros.formats.predicted_wire import Packed, join, pack_paths, split
-from drfnet_ros.formats.wire import Message, make
+from drfnet_ros.formats.predicted_wire import Packed, join, pack_object, pack_paths
+from drfnet_ros.formats.wire import Message
 from drfnet_ros.scene.actors import Actors
 from drfnet_ros.scene.objects import MAX_COORDINATE_M
 
@@ -71,38 +70,18 @@ def predicted_objects(
         *np.repeat([sighting[1:] for sighting, _ in routes], counts, axis=0).T,
     )
     packed = pack_paths(poses, np.concatenate([paths.confidence for _, paths in routes]), counts)
-    places, rest = {one.id: at for at, one in reversed(list(enumerate(stock)))}, []
-    for ((tracked, z_m, yaw_rad), paths), data in zip(routes, packed, strict=True):
-        if (at := places.pop(tracked.object_id.uuid.tobytes(), None)) is not None:
-            objects[at] = objects[at]._replace(paths=data)
+    places = {one.id: at for at, one in reversed(list(enumerate(stock)))}
+    starts = poses[np.cumsum(counts) - counts, 0]
+    for ((tracked, _, _), _), start, paths in zip(routes, starts, packed, strict=True):
+        if (at := places.pop(tracked.object_id.uuid.tobytes(), None)) is None:
+            objects.append(pack_object(tracked, start, paths))
         else:
-            x_m, y_m = paths.xy_m[0, 0].tolist()
-            rest.append((_without_paths(tracked, wire.pose(x_m, y_m, z_m, yaw_rad)), data))
-    bare = split(wire.encode(make(wire.AUTOWARE_PREDICTIONS, objects=[one for one, _ in rest])))
-    objects += [one._replace(paths=data) for one, (_, data) in zip(bare.objects, rest, strict=True)]
+            objects[at] = objects[at]._replace(paths=paths)
     return join(header, objects)
 
 
 def _sighting(seen: dict[str, Sighting], name: str) -> Sighting | None:
     return seen.get(name.partition("#")[0])
-
-
-def _without_paths(tracked: Message, pose: Message) -> Message:
-    state = tracked.kinematics
-    kinematics = make(
-        "autoware_perception_msgs/PredictedObjectKinematics",
-        initial_pose_with_covariance=replace(state.pose_with_covariance, pose=pose),
-        initial_twist_with_covariance=state.twist_with_covariance,
-        initial_acceleration_with_covariance=state.acceleration_with_covariance,
-    )
-    return make(
-        "autoware_perception_msgs/PredictedObject",
-        object_id=tracked.object_id,
-        existence_probability=tracked.existence_probability,
-        classification=tracked.classification,
-        kinematics=kinematics,
-        shape=tracked.shape,
-    )
 
 
 def _poses(xy_m: np.ndarray, z_m: np.ndarray, yaw_rad: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 from drfnet_ros.errors import DrfnetError
 from drfnet_ros.forecast.paths import PATH_STEP_S, PATH_TIMES_S
 from drfnet_ros.formats import wire
-from drfnet_ros.formats.wire import Message, make
+from drfnet_ros.formats.wire import Message, make, xyz
 
 _COUNT = struct.Struct("<I")
 _PREFIX = 4  # bytes that name the encoding; alignment counts from their end
@@ -89,6 +89,35 @@ def join(header: Message, objects: Sequence[Packed]) -> bytes:
         at = len(start) + 4 + len(objects[0].head)
         parts.insert(3, bytes(_aligned(at, 8) - at))
     return b"".join(parts)
+
+
+def pack_object(tracked: Message, pose: np.ndarray, paths: bytes) -> Packed:
+    """A `TrackedObject` at another pose ([xyz, xyzw]), with its paths from `pack_paths`."""
+    labels, state, shape = tracked.classification, tracked.kinematics, tracked.shape
+    head = [
+        struct.pack(
+            "<16sfI", tracked.object_id.uuid.tobytes(), tracked.existence_probability, len(labels)
+        ),
+        *(struct.pack("<B3xf", one.label, one.probability) for one in labels),
+    ]
+    twist, accel = state.twist_with_covariance, state.acceleration_with_covariance
+    numbers = [
+        pose,
+        state.pose_with_covariance.covariance,
+        xyz(twist.twist.linear) + xyz(twist.twist.angular),
+        twist.covariance,
+        xyz(accel.accel.linear) + xyz(accel.accel.angular),
+        accel.covariance,
+    ]
+    corners = shape.footprint.points
+    outline = struct.pack(
+        f"<B3xI{3 * len(corners)}f{4 * (1 - len(corners) % 2)}x3d",
+        shape.type,
+        len(corners),
+        *(value for corner in corners for value in xyz(corner)),
+        *xyz(shape.dimensions),
+    )
+    return Packed(b"".join(head), np.concatenate(numbers, dtype="<f8").tobytes(), paths, outline)
 
 
 def pack_paths(poses: np.ndarray, confidence: np.ndarray, counts: Sequence[int]) -> list[bytes]:

@@ -68,7 +68,8 @@ class DrfnetNode(Node):
 
     def give_way(self) -> None:
         """Let an idle worker answer a new frame first: the executor's upkeep would hold the GIL."""
-        if self._woke_worker:
+        # When taking over, that answer waits for a message that only the executor can deliver.
+        if self._woke_worker and not self.settings.take_over:
             self._woke_worker = False
             with self._changed:
                 self._changed.wait_for(lambda: self._idle_since_s < math.inf, _GIVE_WAY_S)

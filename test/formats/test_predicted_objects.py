@@ -47,6 +47,10 @@ def route(number, velocity_mps, yaw_rad=0.0, stop_s=10.0):
     return (autoware_object(number, 0, 0), 1.5, yaw_rad), Paths(line_m[None], np.ones(1))
 
 
+def vector(rng):
+    return make("geometry_msgs/Vector3", **dict(zip("xyz", rng.random(3), strict=True)))
+
+
 def decoded(raw):
     return wire.decode(raw, wire.AUTOWARE_PREDICTIONS).objects
 
@@ -78,6 +82,39 @@ def test_stock_objects_take_our_paths_and_nobody_is_dropped():
     assert wire.xyz(objects[3].kinematics.initial_pose_with_covariance.pose.position) == (3, 4, 1.5)
     objects[1].kinematics.predicted_paths = theirs.objects[1].kinematics.predicted_paths
     assert wire.encode(replace(theirs, objects=objects[:3])) == wire.encode(theirs)
+
+
+@pytest.mark.parametrize(("labels", "corners"), [(0, 0), (1, 3), (3, 4)])
+def test_an_object_keeps_all_that_the_tracker_said(labels, corners):
+    (tracked, *place), paths = route(1, (1, 0))
+    rng, state, like = (
+        np.random.default_rng(0),
+        tracked.kinematics,
+        predicted(1, labels, [], corners),
+    )
+    tracked.classification = like.classification
+    tracked.shape = replace(like.shape, type=2, dimensions=vector(rng))
+    state.pose_with_covariance.covariance = rng.random(36)
+    for name, kind in (("twist", "Twist"), ("acceleration", "Accel")):
+        rates = make(f"geometry_msgs/{kind}", linear=vector(rng), angular=vector(rng))
+        both = {kind.lower(): rates, "covariance": rng.random(36)}
+        setattr(
+            state, f"{name}_with_covariance", make(f"geometry_msgs/{kind}WithCovariance", **both)
+        )
+    (one,) = decoded(predicted_objects(HEADER, [((tracked, *place), paths)]))
+    state.pose_with_covariance.pose = wire.pose(3, 4, 1.5)
+    pairs = [(one.shape, tracked.shape), *zip(one.classification, like.classification, strict=True)]
+    pairs += [
+        (getattr(one.kinematics, f"initial_{name}"), getattr(state, name))
+        for name in (
+            "pose_with_covariance",
+            "twist_with_covariance",
+            "acceleration_with_covariance",
+        )
+    ]
+    assert one.existence_probability == pytest.approx(0.9)
+    for written, told in pairs:
+        assert wire.encode(written) == wire.encode(told)
 
 
 def test_a_pose_faces_the_way_that_it_last_moved():

@@ -12,7 +12,7 @@ from autoware_perception_msgs.msg import (
     TrafficLightGroupArray,
 )
 from diagnostic_msgs.msg import DiagnosticStatus
-from geometry_msgs.msg import Pose
+from geometry_msgs.msg import Point32, Pose
 from rclpy.serialization import deserialize_message, serialize_message
 
 from drfnet_ros import decode_pedestrians
@@ -98,8 +98,10 @@ def test_taking_over_replaces_only_the_pedestrians_paths_and_survives_a_late_sto
     for one in scene(5).objects:
         theirs.objects.append(PredictedObject(object_id=one.object_id, existence_probability=0.5))
         theirs.objects[-1].kinematics.predicted_paths = [
-            PredictedPath(path=[Pose()] * 3, confidence=0.25)
+            PredictedPath(),
+            PredictedPath(path=[Pose()] * 3, confidence=0.25),
         ]
+        theirs.objects[-1].shape.footprint.points = [Point32(x=1.0)] * len(theirs.objects)
     tracks.publish(scene(5))
     objects = by_number(client.ask(stock, theirs, answers))
     assert [objects[2], objects[3]] == theirs.objects[1:]
