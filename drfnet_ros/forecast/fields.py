@@ -38,7 +38,7 @@ class TensorField(NamedTuple):
         """Which pedestrians' numbers can be drawn: all finite, and near enough to matter."""
         size = self.prior.abs().sum(dim=(1, 2, 3)) / max(self.prior.shape[3], 1)
         # A fault anywhere in a flow carries on to its end.
-        total = self.factor.sum(dim=(1, 2)) + self.flow[:, 1:2, -1:].sum(dim=(1, 2, 3))
+        total = self.factor.sum(dim=(1, 2)) + self.flow[:, :, -1:].sum(dim=(1, 2, 3))
         return size + 0 * total < 1e6
 
 

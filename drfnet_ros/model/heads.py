@@ -98,14 +98,14 @@ class GatedFlow(nn.Module):
         self.residuals = GatedResiduals(config)
 
     def forward(self, state: Tensor, features: Tensor) -> Tensor:
-        kept, targets = self.residuals.drives(state, features)
+        kept, targets = (part[:, None] for part in self.residuals.drives(state, features))
         factors = [kept * kept] * (PHASES // 2) + [kept] * (PHASES % 2)
         throughout = reduce(torch.mul, factors)  # many times quicker than pow
-        gains, lefts = (part.split(1, 1) for part in (targets - targets * throughout, throughout))
+        gains, lefts = (part.split(1, 2) for part in (targets - targets * throughout, throughout))
         ends = [gains[0]]
         for gain, left in zip(gains[1:], lefts[1:], strict=True):
             ends.append(gain + left * ends[-1])
-        return torch.cat([targets, *ends, kept], dim=1).unflatten(1, (3, -1))
+        return torch.cat([targets, torch.cat(ends, dim=2), kept], dim=1)
 
 
 class FullyConvolutional(nn.Module):
