@@ -37,11 +37,12 @@ _NODES = Constant(np.arange(NODES)[:, None])
 
 # A pedestrian's box says little, and a parked car has no velocity.
 _WAYS = Constant(np.vstack([_AT, _SPEED[0], _ALONG[1]]))
+# For `neighbour_features`: the second of these five becomes the velocity relative to one's own.
 _COMPANIONS = Constant([row[0] for row in (_AT, _SPEED, _TWO_S_AGO, _FOUR_S_AGO, _SPEED)])
 _RELATIVE = Constant([[0], [1], [0], [0], [0]])
 _FINE = Constant([[1], [10], [1], [1], [0]])
 _SHORTEST = Constant([[0.3], [0.05], [1.0], [1.0], [1.0]])
-# Of 1, then five vectors' compressed x and y, logs of their lengths, and lengths.
+# Picks and scales from: 1, and then each of the five's asinh x, asinh y, log length and length.
 _FEATURES = Constant(
     np.eye(21)[[0, 1, 6, 11, 2, 7, 12, 20, 3, 8, 4, 9]]
     * np.array([1, 1, 1, 1, 0.5, 0.5, 1, 1, 0.5, 0.5, 0.5, 0.5])[:, None]
@@ -99,11 +100,13 @@ def nearby(
     known, shape = rows.clamp(min=0).flatten(), (-1, 1, rows.shape[1])
     theirs_m = actor_xy_m.index_select(0, known).view(*rows.shape, 2).transpose(1, 2)
     offset_m = (theirs_m - xy_m[..., None]).float()
+    # Each kind gets a copy of the squared ranges, in which everyone else is too far.
     is_pedestrian = table[:, IS_PEDESTRIAN].index_select(0, known).view(shape).float()
     barred = (is_pedestrian - _KINDS.beside(table)).abs() + (rows < 0).view(shape)
     range_m2 = frame.squares(offset_m) + _FAR_M2 * (rows == own[:, None]).view(shape).float()
     nearest_m2, picks = (range_m2 + _FAR_M2 * barred).topk(NEIGHBOURS, largest=False)
 
+    # Rotate all that was picked into the local frames, in one product.
     picks, present = picks.view(-1, 1, 2 * NEIGHBOURS), (nearest_m2 < _REACH_M**2).float()
     chosen = known.view(shape).expand_as(range_m2).gather(2, picks).flatten()
     others = table.index_select(0, chosen)[:, 1:].float().view(-1, 2 * NEIGHBOURS, 5, 2)
@@ -123,14 +126,10 @@ def actor_channels(layout: Tensor, near: Nearby) -> Tensor:
     at = frame.node_coordinates(layout, points_m)[:, :, None]
     shares = (1 - (at - _NODES.beside(layout)).abs()).relu()
     motion = torch.tanh(near.vectors[:, :, 2:4] / _USUAL_MPS.beside(layout))
-    bodies, trails = torch.cat([near.present, motion], dim=1), near.present
-    values = [
-        both for pair in zip(bodies.split(1, 2), trails.split(1, 2), strict=True) for both in pair
-    ]
-    planes = []
-    for (_, points), value, some in zip(
-        _MARKS, values, shares.split([NEIGHBOURS * len(one) for _, one in _MARKS], 3), strict=True
-    ):
+    bodies, trails = torch.cat([near.present, motion], dim=1).split(1, 2), near.present.split(1, 2)
+    values, planes = (bodies[0], trails[0], bodies[1], trails[1]), []
+    groups = shares.split([NEIGHBOURS * len(points) for _, points in _MARKS], dim=3)
+    for (_, points), value, some in zip(_MARKS, values, groups, strict=True):
         columns, rows = some.split(1, dim=1)
         rows = rows * torch.cat([value] * len(points), dim=3)
         planes.append(rows.view(-1, 1, value.shape[1] * NODES, rows.shape[3]) @ columns.mT)

@@ -54,12 +54,13 @@ class Batch(NamedTuple):
         return Batch(Queries._make(map(change, self.queries)), *map(change, self[1:]))
 
 
-def usable(samples: Samples, horizon_s: float) -> np.ndarray:
-    """The observations whose true position is known that far ahead."""
-    seen = np.flatnonzero(np.isfinite(samples.seen_truth_s))
+def usable(samples: Samples, recordings: np.ndarray) -> np.ndarray:
+    """The observations in some recordings whose true position is known a second ahead."""
+    chosen = np.isin(samples.seen_recording, recordings)
+    seen = np.flatnonzero(chosen & np.isfinite(samples.seen_truth_s))
     if not len(seen):
         return seen
-    at_m = positions_at(samples.truth_s, samples.truth_xy_m, samples.seen_truth_s[seen] + horizon_s)
+    at_m = positions_at(samples.truth_s, samples.truth_xy_m, samples.seen_truth_s[seen] + 1.0)
     return seen[np.isfinite(at_m[:, 0])]
 
 
@@ -151,8 +152,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
     ) -> None:
         self._make = samples, config
         self._strength, self._size, self._seed, self._share = strength, size, seed, share
-        seen = usable(samples, 1.0)
-        self._seen = seen[np.isin(samples.seen_recording[seen], recordings)]
+        self._seen = usable(samples, recordings)
         if not len(self._seen):
             raise DrfnetError("nothing to train on: no pedestrian is tracked for a second or more")
         self._cumulative = _chances(samples, self._seen, set_weights).cumsum()

@@ -30,7 +30,7 @@ def split_data(training: Samples, validation: Samples | None, seed: int) -> Data
         held = len(names) + np.arange(len(validation.names))
         return Data(join([training, validation]), np.arange(len(names)), held)
     # Only a recording with someone in it can validate anything.
-    distinct = np.unique(names[training.seen_recording[usable(training, 1.0)]])
+    distinct = np.unique(names[training.seen_recording[usable(training, np.arange(len(names)))]])
     if len(distinct) < 2:
         raise DrfnetError(
             f"{len(distinct)} recordings have a pedestrian who is tracked for a second:"

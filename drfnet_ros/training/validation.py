@@ -16,8 +16,7 @@ class Validation:
     def __init__(
         self, samples: Samples, config: ModelConfig, recordings: np.ndarray, per_set: int, size: int
     ) -> None:
-        seen = usable(samples, 1.0)
-        seen = seen[np.isin(samples.seen_recording[seen], recordings)]
+        seen = usable(samples, recordings)
         if not len(seen):
             raise DrfnetError("nothing to validate on: no pedestrian is tracked for a second there")
         names, set_of = np.unique(samples.sets, return_inverse=True)

@@ -11,7 +11,7 @@ import torch
 from drfnet_ros import Objects, Predictor, SemanticMap
 from drfnet_ros.forecast.engine_onnx import OnnxEngine
 from drfnet_ros.model.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
-from support import box, eagerly, street
+from support import box, eagerly, street, walk
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +43,14 @@ def test_the_graph_is_the_definition_with_any_weights(tuned, pedestrians, vehicl
     assert sound.all()
     for fast, plain in zip(field, eagerly(tuned, snapshot).field, strict=True):
         np.testing.assert_allclose(fast, plain, 2e-3, 2e-4, err_msg="run `make graph`")
+
+
+def test_a_fault_in_the_flow_alone_is_noticed():
+    network = load_checkpoint("realtime").network
+    network.head.residuals.curves.knots.bias.data[0] = torch.nan
+    predictor = Predictor(device="cpu")
+    predictor.engine = OnnxEngine(network, predictor.device)
+    assert walk(predictor, (0, 0), (1, 0)).fallback.all()
 
 
 def test_the_runtime_keeps_no_device_id(tmp_path):
