@@ -1,14 +1,13 @@
 """Trackers' messages: this package's own, Autoware's, and vision_msgs' detections."""
 
 import math
-import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from drfnet_ros.errors import DrfnetError
-from drfnet_ros.formats import wire
+from drfnet_ros.formats import cdr, wire
 from drfnet_ros.formats.wire import Message, make, xyz, xyzw
 from drfnet_ros.scene.objects import KIND_BY_NAME, Kind, Objects, check_count
 from drfnet_ros.scene.transforms import rotations
@@ -18,6 +17,18 @@ AUTOWARE_KINDS = {1: Kind.VEHICLE, 2: Kind.VEHICLE, 3: Kind.VEHICLE, 4: Kind.VEH
 AUTOWARE_KINDS |= {5: Kind.CYCLIST, 6: Kind.CYCLIST, 7: Kind.PEDESTRIAN}
 _ORIENTATION_AVAILABLE, _CYLINDER, _POLYGON = 2, 1, 2
 _OWN_KINDS = {kind.value: kind for kind in Kind}
+# A `TrackedObject` after its id and kind.
+_OWN_TAIL = np.dtype(
+    [
+        ("pose", "<f8", 7),
+        ("has_orientation", "u1"),
+        ("size", "<f8", 3),
+        ("velocity", "<f8", 3),
+        ("has_velocity", "u1", (1,)),
+        ("position_std", "<f4"),
+    ],
+    align=True,
+)
 _UNKNOWN = (math.nan,) * 3
 
 # id, kind, and: position (3), quaternion (4), whether it is the facing, velocity (3), size (2), std
@@ -28,7 +39,7 @@ _Row = tuple[str, Kind, tuple[float, ...]]
 class Report:
     """One tracker message, still in its own frame. Vectors are (n, 3), and NaN where unknown."""
 
-    message: Message
+    message: Message  # None for this package's own type
     frame_id: str
     stamp_ns: int
     ids: list[str]
@@ -68,13 +79,18 @@ def read_report(
     raw: bytes, kind: str, definition: str = "", classes: Mapping[str, Kind] = KIND_BY_NAME
 ) -> Report:
     """`classes` gives the kind of each lower-case class name of a detection."""
-    check_count(_declared_count(raw))
-    message = wire.decode(raw, kind, definition)
-    if kind == wire.DETECTIONS:
-        rows = list(_detections(message, classes))
+    with cdr.reading(kind):
+        head = cdr.read_head(raw)
+    check_count(head.items)  # too many are refused unread
+    if kind == wire.TRACKED_OBJECTS:
+        message, (ids, kinds, numbers) = None, _own(raw, head)
     else:
-        rows = list((_own if kind == wire.TRACKED_OBJECTS else _autoware)(message))
-    numbers = np.array([row[2] for row in rows]).reshape(-1, 14)
+        message = wire.decode(raw, kind, definition)
+        rows = list(
+            _detections(message, classes) if kind == wire.DETECTIONS else _autoware(message)
+        )
+        ids, kinds = [row[0] for row in rows], [row[1] for row in rows]
+        numbers = np.array([row[2] for row in rows]).reshape(-1, 14)
     axes, velocity_mps = rotations(numbers[:, 3:7]), numbers[:, 8:11]
     with np.errstate(all="ignore"):
         if kind == wire.AUTOWARE_OBJECTS:  # its twist is in the object's own frame
@@ -83,26 +99,16 @@ def read_report(
         stated = np.where(numbers[:, 11:] > 0, numbers[:, 11:], np.nan)
     return Report(
         message,
-        message.header.frame_id.lstrip("/"),
-        wire.nanoseconds(message.header.stamp),
-        [row[0] for row in rows],
-        [row[1] for row in rows],
+        head.frame_id.lstrip("/"),
+        head.stamp_ns,
+        ids,
+        kinds,
         numbers[:, :3],
         facing,
         velocity_mps,
         stated[:, :2],
         stated[:, 2],
     )
-
-
-def _declared_count(raw: bytes) -> int:
-    """The length of the array after the header, so that too many objects are refused unread."""
-    try:
-        layout = "<I" if raw[1] else ">I"
-        (name_length,) = struct.unpack_from(layout, raw, 12)
-        return struct.unpack_from(layout, raw, 16 + (name_length + 3) // 4 * 4)[0]
-    except (IndexError, struct.error):
-        return 0  # decoding names the fault
 
 
 def _pose(pose: Message) -> tuple[float, ...]:
@@ -114,11 +120,24 @@ def _std_m(covariance: np.ndarray) -> float:
     return math.sqrt(variance) if variance > 0 else math.nan
 
 
-def _own(message: Message) -> Iterator[_Row]:
-    for one in message.objects:
-        velocity = xyz(one.velocity) if one.has_velocity else _UNKNOWN
-        rest = one.has_orientation, *velocity, one.size.x, one.size.y, one.position_std
-        yield one.id, _OWN_KINDS.get(one.kind, Kind.OTHER), _pose(one.pose) + rest
+def _own(raw: bytes, head: cdr.Head) -> tuple[list[str], list[Kind], np.ndarray]:
+    """The ids, the kinds, and each one's numbers as a `_Row` has them."""
+    ids, kinds, tails, at = [], [], [], head.end
+    with cdr.reading(wire.TRACKED_OBJECTS):
+        raw = cdr.little_endian(raw, wire.TRACKED_OBJECTS)
+        for _ in range(head.items):
+            after_id = at + 4 + cdr.COUNT.unpack_from(raw, at)[0]
+            ids.append(raw[at + 4 : after_id - 1].decode())
+            kinds.append(_OWN_KINDS.get(raw[after_id], Kind.OTHER))
+            at = cdr.aligned(after_id + 1, 8) + _OWN_TAIL.itemsize
+            tails.append(raw[at - _OWN_TAIL.itemsize : at])
+        cdr.check_end(raw, at)
+    given, numbers = np.frombuffer(b"".join(tails), _OWN_TAIL), np.empty((len(ids), 14))
+    numbers[:, :7], numbers[:, 7] = given["pose"], given["has_orientation"]
+    numbers[:, 8:11] = np.where(given["has_velocity"], given["velocity"], np.nan)
+    with np.errstate(invalid="ignore"):  # widening a signalling NaN
+        numbers[:, 11:13], numbers[:, 13] = given["size"][:, :2], given["position_std"]
+    return ids, kinds, numbers
 
 
 def autoware_id(one: Message) -> str:

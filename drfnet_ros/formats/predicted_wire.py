@@ -10,13 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drfnet_ros.errors import DrfnetError
 from drfnet_ros.forecast.paths import PATH_STEP_S, PATH_TIMES_S
-from drfnet_ros.formats import wire
+from drfnet_ros.formats import cdr, wire
+from drfnet_ros.formats.cdr import COUNT, aligned
 from drfnet_ros.formats.wire import Message, make, xyz
 
-_COUNT = struct.Struct("<I")
-_PREFIX = 4  # bytes that name the encoding; alignment counts from their end
 _LABEL, _POSE, _POINT, _VECTOR = 8, 56, 12, 24
 _STATE = _POSE + 8 * (6 + 6 + 3 * 36)  # pose, twist and acceleration, with their covariances
 _PATH = np.dtype(
@@ -48,46 +46,34 @@ class Predictions(NamedTuple):
     objects: list[Packed]
 
 
-def _aligned(at: int, size: int) -> int:
-    return at + (_PREFIX - at) % size
-
-
 def split(raw: bytes) -> Predictions:
     def after(at: int, item: int) -> int:
         """Where the sequence that starts here ends."""
-        return at + 4 + item * _COUNT.unpack_from(raw, at)[0]
+        return at + 4 + item * COUNT.unpack_from(raw, at)[0]
 
-    try:
-        if raw[:2] != b"\0\1":  # not little-endian
-            raw = wire.encode(wire.decode(raw, wire.AUTOWARE_PREDICTIONS))
-        seconds, nanoseconds = struct.unpack_from("<iI", raw, _PREFIX)
-        at = after(12, 1)
-        frame_id, at, objects = raw[16 : at - 1].decode(), _aligned(at, 4) + 4, []
-        for _ in range(_COUNT.unpack_from(raw, at - 4)[0]):
+    with cdr.reading(wire.AUTOWARE_PREDICTIONS):
+        raw, objects = cdr.little_endian(raw, wire.AUTOWARE_PREDICTIONS), []
+        stamp_ns, frame_id, count, at = cdr.read_head(raw)
+        for _ in range(count):
             labelled = after(at + 20, _LABEL)
-            paths = _aligned(labelled, 8) + _STATE
+            paths = aligned(labelled, 8) + _STATE
             shape = paths + 4
-            for _ in range(_COUNT.unpack_from(raw, paths)[0]):
+            for _ in range(COUNT.unpack_from(raw, paths)[0]):
                 shape = after(shape, _POSE) + 12
-            end = _aligned(after(shape + 4, _POINT), 8) + _VECTOR
+            end = aligned(after(shape + 4, _POINT), 8) + _VECTOR
             parts = raw[at:labelled], raw[paths - _STATE : paths], raw[paths:shape], raw[shape:end]
             objects.append(Packed(*parts))
             at = end
-        if 0 <= len(raw) - at < 4:
-            return Predictions(seconds * 10**9 + nanoseconds, frame_id, objects)
-    except (struct.error, UnicodeDecodeError):
-        pass
-    raise DrfnetError(
-        f"a {wire.AUTOWARE_PREDICTIONS} message is corrupt, or has another version's fields"
-    )
+        cdr.check_end(raw, at)
+    return Predictions(stamp_ns, frame_id, objects)
 
 
 def join(header: Message, objects: Sequence[Packed]) -> bytes:
     start = wire.encode(make(wire.AUTOWARE_PREDICTIONS, header=header))[:-4]
-    parts = [start, _COUNT.pack(len(objects)), *(part for one in objects for part in one)]
+    parts = [start, COUNT.pack(len(objects)), *(part for one in objects for part in one)]
     if objects:
         at = len(start) + 4 + len(objects[0].head)
-        parts.insert(3, bytes(_aligned(at, 8) - at))
+        parts.insert(3, bytes(aligned(at, 8) - at))
     return b"".join(parts)
 
 
@@ -126,6 +112,6 @@ def pack_paths(poses: np.ndarray, confidence: np.ndarray, counts: Sequence[int])
     paths["count"], paths["time_step"] = len(PATH_TIMES_S), (0, round(PATH_STEP_S * 1e9))
     paths["poses"], paths["confidence"] = poses, confidence
     return [
-        _COUNT.pack(count) + paths[end - count : end].data.tobytes()
+        COUNT.pack(count) + paths[end - count : end].data.tobytes()
         for count, end in zip(counts, np.cumsum(counts).tolist(), strict=True)
     ]

@@ -31,7 +31,7 @@ TRANSFORMS = "tf2_msgs/msg/TFMessage"
 
 # rosbags builds its message classes at run time.
 Message = Any
-_MALFORMED = (SerdeError, struct.error, AssertionError, IndexError, ValueError, OverflowError)
+MALFORMED = (SerdeError, struct.error, AssertionError, IndexError, ValueError, OverflowError)
 
 
 @cache
@@ -62,14 +62,18 @@ def decode(raw: bytes, kind: str, definition: str = "") -> Message:
     try:
         if definition:
             return _own_typestore(kind, definition).deserialize_cdr(raw, kind)
-    except (KeyError, TypesysError, *_MALFORMED):
+    except (KeyError, TypesysError, *MALFORMED):
         pass  # some writers leave out the nested types
     for old_lights in (False, True)[: 1 + (kind == AUTOWARE_LIGHTS)]:
         try:
             return typestore(old_lights).deserialize_cdr(raw, kind)
-        except _MALFORMED:
+        except MALFORMED:
             continue
-    raise DrfnetError(f"a {kind} message is corrupt, or has another version's fields")
+    raise corrupt(kind)
+
+
+def corrupt(kind: str) -> DrfnetError:
+    return DrfnetError(f"a {kind} message is corrupt, or has another version's fields")
 
 
 def encode(message: Message) -> bytes:

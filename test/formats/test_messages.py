@@ -172,6 +172,26 @@ def test_a_forecast_message_holds_mass_in_its_first_and_last_cells(predictor, co
         np.testing.assert_allclose(decode_forecast(messages()).values, exact, 0.03, 1.1e-5)
 
 
+@pytest.mark.parametrize("little_endian", [True, False])
+def test_own_objects_are_read_as_written_whatever_their_ids(little_endian):
+    rng, ids = np.random.default_rng(0), ["", *("é" + "x" * length for length in range(9))]
+    numbers = [rng.uniform(0.1, 3, shape) for shape in ((10, 2), 10, (10, 2), (10, 2), 10)]
+    for optional in numbers[1:]:
+        optional[rng.random(10) < 0.3] = np.nan
+    written = Objects(2.5, ids, rng.integers(4, size=10), *numbers)
+    message = objects_message(written, "odom", 2_500_000_000)
+    raw = bytes(
+        wire.typestore().serialize_cdr(message, message.__msgtype__, little_endian=little_endian)
+    )
+    read = vars(read_report(raw, wire.TRACKED_OBJECTS).objects(np.eye(4)))
+    assert read.pop("ids") == written.ids
+    for name, values in read.items():
+        np.testing.assert_allclose(values, getattr(written, name), 1e-6, err_msg=name)
+    for spoilt in (*(raw[:length] for length in range(0, len(raw), 7)), raw + bytes(8)):
+        with pytest.raises(DrfnetError, match="corrupt"):
+            read_report(spoilt, wire.TRACKED_OBJECTS)
+
+
 def test_forecast_messages_keep_small_chances_and_stay_small(predictor):
     rng, window = np.random.default_rng(0), Window.around((0, 0), 128)
     forecast = walk(predictor, rng.uniform(-50, 50, (32, 2)), rng.normal(0, 1, (32, 2)))
