@@ -30,11 +30,6 @@ class Canvas(NamedTuple):
         cells = np.empty((window.height + WIDTH, window.width, WIDTH), np.float32)[: window.height]
         return cls(window.x, window.y, cells, np.zeros((window.height, 2), np.int64))
 
-    def at(self, row: int, column: int, lane: int) -> np.float32:
-        first, last = self.spans[row].tolist()
-        drawn = first <= column % self.cells.shape[1] < last
-        return self.cells[row, column, lane] if drawn else np.float32(0)
-
 
 @_kernel
 def copy_planes(canvas: Canvas, out: np.ndarray) -> None:

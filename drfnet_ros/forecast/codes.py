@@ -23,14 +23,17 @@ def code_table(floor: float) -> np.ndarray:
     return np.pad(codes.clip(0, 255).astype(np.uint8), (0, (1 << 16) - len(codes)))
 
 
-def codes_of(values: np.ndarray, floor: float) -> np.ndarray:
-    return code_table(floor)[values.view(np.uint32) >> 16]
+def code_of(value: np.float32, floor: float) -> int:
+    return int(code_table(floor)[value.view(np.uint32) >> 16])
 
 
 @numba.njit(cache=True, nogil=True)
-def _differences(table: np.ndarray, bits: np.ndarray, spans: np.ndarray, lanes: int) -> np.ndarray:
+def _differences(
+    table: np.ndarray, bits: np.ndarray, spans: np.ndarray, lanes: int, before: int
+) -> np.ndarray:
     rows, columns, _ = bits.shape
     out = np.zeros(lanes * rows * columns + 1, np.uint8)
+    out[0] -= before
     for row in range(rows):
         first, last = spans[row]
         for lane in range(lanes if first < last else 0):
@@ -47,9 +50,11 @@ def _differences(table: np.ndarray, bits: np.ndarray, spans: np.ndarray, lanes: 
     return out[:-1]
 
 
-def code_differences(cells: np.ndarray, spans: np.ndarray, lanes: int, floor: float) -> np.ndarray:
+def code_differences(
+    cells: np.ndarray, spans: np.ndarray, lanes: int, floor: float, before: int = 0
+) -> np.ndarray:
     """Each code minus the one before, lane after lane, for float32 cells as a `Canvas` has them."""
-    return _differences(code_table(floor), cells.view(np.uint32), spans, lanes)
+    return _differences(code_table(floor), cells.view(np.uint32), spans, lanes, before)
 
 
 @numba.njit(cache=True, nogil=True)

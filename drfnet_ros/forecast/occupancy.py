@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
 from itertools import pairwise
 from typing import Protocol
 
@@ -10,14 +9,14 @@ import numpy as np
 
 from drfnet_ros.forecast import lattice
 from drfnet_ros.forecast.canvas import Canvas, copy_planes, raise_peaks
-from drfnet_ros.forecast.codes import OCCUPANCY_FLOOR, code_differences, codes_of
+from drfnet_ros.forecast.codes import OCCUPANCY_FLOOR, code_differences, code_of
 from drfnet_ros.forecast.grid import Window
 from drfnet_ros.forecast.simd import WIDTH
-from drfnet_ros.forecast.workers import share_out
+from drfnet_ros.forecast.workers import begin, share_out
 
 # Tails are cut where a cell's mass, once spread over a body, falls below the message's floor.
 OCCUPANCY_CUT = 2e-6
-Piece = Callable[[], np.ndarray]
+Pack = Callable[[np.ndarray], bytes]
 
 
 class Occupancy(Protocol):
@@ -33,8 +32,11 @@ class Occupancy(Protocol):
     def peak(self, steps: range) -> np.ndarray:
         """The maximum (rows, columns) over some of its steps."""
 
-    def pieces(self) -> dict[int, Piece]:
-        """Jobs, the longest first. By their keys' order, they give the differences of all codes."""
+    def begin_packing(self, pack: Pack) -> Callable[[], list[bytes]]:
+        """Set the other threads to pack the differences between all the values' codes, in pieces.
+
+        The function that this returns joins them, and gives the pieces in order.
+        """
 
 
 class _Group:
@@ -56,18 +58,14 @@ class _Group:
                 self._canvas = canvas
             return self._canvas
 
-    def differences(self) -> np.ndarray:
-        """All but the first, which is a `_seam` unless no group comes before."""
+    def differences(self, before: int = 0) -> np.ndarray:
         _, _, cells, spans = self.canvas()
-        return code_differences(cells, spans, len(self.steps), OCCUPANCY_FLOOR)[
-            bool(self.places.start) :
-        ]
+        return code_differences(cells, spans, len(self.steps), OCCUPANCY_FLOOR, before)
 
-
-def _seam(before: _Group, after: _Group) -> np.ndarray:
-    """A piece of its own, so that neither group's has to wait until the other is drawn."""
-    last = before.canvas().at(-1, -1, len(before.steps) - 1)
-    return np.diff(codes_of(np.array([last, after.canvas().at(0, 0, 0)]), OCCUPANCY_FLOOR))
+    def last_code(self) -> int:
+        _, _, cells, spans = self.canvas()
+        drawn = spans[-1, 1] == self._window.width
+        return code_of(cells[-1, -1, len(self.steps) - 1], OCCUPANCY_FLOOR) if drawn else 0
 
 
 class HostOccupancy:
@@ -96,8 +94,15 @@ class HostOccupancy:
                 raise_peaks(group.canvas(), np.array(lanes), out)
         return out
 
-    def pieces(self) -> dict[int, Piece]:
-        pieces: dict[int, Piece] = {2 * g.places.start: g.differences for g in self._groups}
-        for after, before in pairwise(self._groups):
-            pieces[2 * after.places.start - 1] = partial(_seam, before, after)
-        return pieces
+    def begin_packing(self, pack: Pack) -> Callable[[], list[bytes]]:
+        packed = begin(lambda group: pack(group.differences()), self._groups, self._threads)
+
+        def finish() -> list[bytes]:
+            pieces = packed()
+            # So as not to wait for the group before it, each took that one's last cell for empty.
+            for at, (group, before) in enumerate(pairwise(self._groups)):
+                if code := before.last_code():
+                    pieces[at] = pack(group.differences(code))
+            return pieces[::-1]
+
+        return finish

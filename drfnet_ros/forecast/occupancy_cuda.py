@@ -1,6 +1,6 @@
 """`Occupancy` on a GPU. Only peaks and codes cross to the host."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -11,7 +11,8 @@ from drfnet_ros.forecast.codes import OCCUPANCY_FLOOR, code_table
 from drfnet_ros.forecast.fields import AnyField
 from drfnet_ros.forecast.grid import Window
 from drfnet_ros.forecast.lattice_cuda import draw_bodies
-from drfnet_ros.forecast.occupancy import OCCUPANCY_CUT, Piece
+from drfnet_ros.forecast.occupancy import OCCUPANCY_CUT, Pack
+from drfnet_ros.forecast.workers import begin
 
 
 @cache
@@ -36,8 +37,8 @@ class DeviceOccupancy:
         first = self.steps.index(steps[0])
         return self._planes[first : first + len(steps)].amax(dim=0).cpu().numpy()
 
-    def pieces(self) -> dict[int, Piece]:
+    def begin_packing(self, pack: Pack) -> Callable[[], list[bytes]]:
         codes = _code_table(self._planes.device)[self._planes.flatten().view(torch.int32) >> 16]
         steps = torch.diff(codes, prepend=codes.new_zeros(1))
         host = torch.empty_like(steps, device="cpu", pin_memory=steps.is_cuda).copy_(steps)
-        return dict(enumerate(part.numpy for part in host.chunk(2 * self._threads)))
+        return begin(pack, np.array_split(host.numpy(), 2 * self._threads), self._threads)

@@ -17,7 +17,7 @@ from drfnet_ros.forecast.codes import (
 )
 from drfnet_ros.forecast.grid import MAX_WINDOW_CELLS, Grid, Patches, Window
 from drfnet_ros.forecast.occupancy import Occupancy
-from drfnet_ros.forecast.workers import begin, share_out
+from drfnet_ros.forecast.workers import share_out
 from drfnet_ros.formats import wire
 from drfnet_ros.formats.wire import Message, make
 from drfnet_ros.model.config import CELL_M, HORIZONS_S, STEPS
@@ -96,8 +96,7 @@ def begin_forecast_message(
     forecast: "Forecast", occupancy: Occupancy, header: Message, z_m: float = 0.0
 ) -> Callable[[], Message]:
     """The other threads start to draw and pack at once. Call the result to finish the message."""
-    window, pieces = occupancy.window, occupancy.pieces()
-    packed = begin(lambda key: (key, _pack(pieces[key]())), list(pieces), forecast.threads)
+    window, pieces = occupancy.window, occupancy.begin_packing(_pack)
     return lambda: make(
         wire.OCCUPANCY_FORECAST,
         header=header,
@@ -107,7 +106,7 @@ def begin_forecast_message(
         fallback_count=int(forecast.fallback.sum()),
         outside_count=int((~window.holds(forecast.xy_m)).sum()),
         floor=OCCUPANCY_FLOOR,
-        data=np.frombuffer(b"".join(frame for _, frame in sorted(packed())), np.uint8),
+        data=np.frombuffer(b"".join(pieces()), np.uint8),
     )
 
 

@@ -33,6 +33,7 @@ from drfnet_ros.ros.topics import Input
 from drfnet_ros.scene.state import Snapshot
 
 _GIVE_WAY_S = 0.03
+_HEAD_START_S = 0.001  # for subscribers that share the node's cores
 
 
 class DrfnetNode(Node):
@@ -73,6 +74,7 @@ class DrfnetNode(Node):
             self._woke_worker = False
             with self._changed:
                 self._changed.wait_for(lambda: self._idle_since_s < math.inf, _GIVE_WAY_S)
+            time.sleep(_HEAD_START_S)
 
     def stop(self) -> None:
         with self._changed:
