@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # The generated `drfnet_ros.msg` may be installed apart from these sources.
 __path__ = pkgutil.extend_path(__path__, __name__)
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 __all__ = [
     "DrfnetError",
     "Forecast",
