@@ -61,14 +61,14 @@ class Engine:
         radius_m = body_radius_m(snapshot.actors.size_m[snapshot.pedestrians])
         run_network = self._bind(snapshot, queries, radius_m)
         _, _, _, track, slots, in_tile_m, *_ = queries
-        if not self.tiles.walled[slots].any():
-            return run_network
-        speed_mps = np.hypot(track[:, 0], track[:, 1])
+        walled = self.tiles.walled[slots]
 
         def job(places: np.ndarray) -> tuple[AnyField, np.ndarray]:
             field, sound = run_network(places)
+            if not walled[places].any():
+                return field, sound
             opens = np.zeros((len(places), OPENS_ROWS**2), np.float32)
-            arrays = slots[places], in_tile_m[places], speed_mps[places], opens
+            arrays = slots[places], in_tile_m[places], np.hypot(*track[places, :2].T), opens
 
             def flood(some: slice) -> None:
                 opening_steps(self.tiles.host, *(part[some] for part in arrays))

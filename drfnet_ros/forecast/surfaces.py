@@ -31,13 +31,7 @@ class Ground(NamedTuple):
     obstacle: np.ndarray
 
     def surface_at(self, xy_m: np.ndarray) -> np.ndarray:
-        return self._at(self.surface, xy_m)
-
-    def obstacle_at(self, xy_m: np.ndarray) -> np.ndarray:
-        return self._at(self.obstacle, xy_m)
-
-    def _at(self, plane: np.ndarray, xy_m: np.ndarray) -> np.ndarray:
-        values = look_up(plane, self.x, self.y, np.ascontiguousarray(xy_m).reshape(-1, 2))
+        values = look_up(self.surface, self.x, self.y, np.ascontiguousarray(xy_m).reshape(-1, 2))
         return values.reshape(xy_m.shape[:-1])
 
 

@@ -10,7 +10,6 @@ from drfnet_ros.model.config import CELL_M, STEPS
 from drfnet_ros.raster.actors import actor_table, outlines_m
 from drfnet_ros.raster.paint import aligned, draw_layers
 from drfnet_ros.scene.lights import Light
-from drfnet_ros.scene.objects import Kind
 from drfnet_ros.scene.semantic_map import SemanticMap
 from drfnet_ros.scene.state import ROBOT_ID, Snapshot
 
@@ -71,7 +70,7 @@ def draw_picture(
     boxes_m = outlines_m(actors.motion.xy_m, actor_table(actors))
     trails = pixels(actors.motion.xy_m[:, None] - actors.motion.travelled_m)
     for row, (x, y) in enumerate(pixels(actors.motion.xy_m).tolist()):
-        if actors.kinds[row] == Kind.PEDESTRIAN:
+        if actors.is_pedestrian[row]:
             cv2.polylines(image, [trails[row]], False, (90, 90, 90), 1, cv2.LINE_AA)
             cv2.circle(image, (x, y), max(2, zoom * 2 // 3), _INK, -1, cv2.LINE_AA)
         else:

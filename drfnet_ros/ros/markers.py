@@ -9,7 +9,6 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from drfnet_ros.forecast.forecast import Forecast
 from drfnet_ros.raster.actors import actor_table, outlines_m
-from drfnet_ros.scene.objects import Kind
 from drfnet_ros.scene.semantic_map import SemanticMap
 
 _LAYER_COLOURS = {
@@ -55,7 +54,7 @@ def _closed(ring_m: np.ndarray) -> np.ndarray:
 
 def track_markers(forecast: Forecast, header: Header, z_m: float) -> MarkerArray:
     actors, xy_m = forecast.snapshot.actors, forecast.xy_m
-    boxes_m = outlines_m(actors.motion.xy_m, actor_table(actors))[actors.kinds != Kind.PEDESTRIAN]
+    boxes_m = outlines_m(actors.motion.xy_m, actor_table(actors))[~actors.is_pedestrian]
     trails_m = xy_m[:, None] - forecast.motion.travelled_m[:, [0, 5, 7, 11]]
     parts = [
         ("pedestrians", Marker.SPHERE_LIST, 0.6, (0.2, 1.0, 0.4), xy_m[~forecast.fallback]),

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import struct
 import subprocess
 import sys
 import threading
@@ -19,7 +18,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from drfnet_ros.errors import DrfnetError
-from drfnet_ros.formats import wire
+from drfnet_ros.formats import cdr, wire
 from drfnet_ros.formats.bag_storage import Record, Topic
 from drfnet_ros.formats.bag_writer import TRACKS_TOPIC
 from drfnet_ros.ros.loopback import use_private_domain
@@ -37,11 +36,6 @@ _OUTPUTS = (
     Topic("/drfnet/forecast", wire.OCCUPANCY_FORECAST),
 )
 _START_LIMIT_S = 180.0  # the very first start compiles kernels
-
-
-def _stamp_ns(raw: bytes) -> int:
-    seconds, rest = struct.unpack_from("<iI", raw, 4)
-    return seconds * 10**9 + rest
 
 
 class Session:
@@ -102,10 +96,11 @@ class Session:
         if record.topic.name == TRACKS_TOPIC:
             with self._answered:
                 self.sent += 1
-                self._waiting[_stamp_ns(record.raw)] = time.perf_counter(), set(_OUTPUTS)
+                stamp_ns = cdr.read_head(record.raw).stamp_ns
+                self._waiting[stamp_ns] = time.perf_counter(), set(_OUTPUTS)
 
     def _receive(self, topic: Topic, raw: bytes) -> None:
-        now_s, stamp_ns = time.perf_counter(), _stamp_ns(raw)
+        now_s, stamp_ns = time.perf_counter(), cdr.read_head(raw).stamp_ns
         with self._answered:
             if stamp_ns not in self._waiting:
                 return

@@ -156,7 +156,8 @@ def test_the_flow_in_closed_form_is_the_recursion():
         torch.stack(potentials[1:], 1).flatten(2),
     )
     torch.testing.assert_close(flowing.factor().log2(), expected, rtol=0, atol=1e-3)
-    torch.testing.assert_close(flowing.last_potentials(), expected[:, 4::5], rtol=0, atol=1e-3)
+    last_factors = flowing.last_potentials().exp2()
+    torch.testing.assert_close(last_factors, flowing.factor()[:, 4::5], rtol=1e-4, atol=0)
 
 
 @pytest.mark.parametrize("head", HEADS)
