@@ -6,6 +6,7 @@ import pytest
 from drfnet_ros.features.paint import draw_layers
 from drfnet_ros.recordings.sources import find_recordings, open_recording
 from drfnet_ros.scene.objects import Kind
+from drfnet_ros.simulation.avoidance import urges
 from drfnet_ros.simulation.layouts import PLACES
 from drfnet_ros.simulation.scenes import simulate_scene
 from support import drfnet
@@ -47,3 +48,11 @@ def test_the_command_writes_repeatable_scenes_with_lights_and_tracker_noise(tmp_
     assert any(recording.truth for recording in recordings)
     assert any(next(recording.frames()).lights for recording in recordings)
     assert "already holds scene 000005" in drfnet("simulate", tmp_path / "b", check=False).stderr
+
+
+def test_people_give_way_to_strangers_and_not_to_companions():
+    xy_m, velocity_mps = np.array([0, 5 + 0.3j, 0.6j]), np.array([1.3, -1.3, 1.3 + 0j])
+    strangers = urges(xy_m[:2], velocity_mps[:2], np.arange(2), comfort_m=1.2)
+    assert (strangers.imag < -0.2).all()  # each has the other on their left, and moves right
+    assert not urges(xy_m, velocity_mps, np.zeros(3), comfort_m=1.2).any()
+    assert not urges(xy_m[:2], -velocity_mps[:2], np.arange(2), comfort_m=1.2).any()

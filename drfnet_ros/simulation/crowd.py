@@ -7,13 +7,16 @@ import jupedsim
 import numpy as np
 import shapely
 
+from drfnet_ros.scene.complex_plane import as_complex
 from drfnet_ros.scene.lights import Light
+from drfnet_ros.simulation.avoidance import urges
 from drfnet_ros.simulation.routes import Kerb, Route, Router
 from drfnet_ros.simulation.traffic import Traffic
 
 STEP_S = 0.1
 _LOOKAHEAD_M = 1.2
 _SUBSTEPS = 2
+_SWERVE_MPS, _SWERVE_FADE_S, _WIDEST_SWERVE_M = 2.6, 6.0, 1.5
 
 
 @dataclass
@@ -43,6 +46,8 @@ class Party:
     members: list[Person] = field(default_factory=list)
     speed_mps: float = 0.0
     mood: float = 0.0
+    swerve_m: float = 0.0
+    haste: float = 0.0
 
 
 def _turn(from_rad: float, to_rad: float) -> float:
@@ -69,6 +74,7 @@ class Crowd:
         self._usual_rest_s = math.exp(rng.uniform(math.log(3), math.log(40)))
         self._leaving_share = 1 - 0.7 * rng.random() ** 4
         self._fidget_m = math.exp(rng.uniform(math.log(0.012), math.log(0.14)))
+        self._comfort_m = rng.uniform(1.0, 1.8)
         self._entered = 0
         for _ in range(3 * parties):
             self._enter(-math.inf)
@@ -79,6 +85,7 @@ class Crowd:
 
     def step(self, time_s: float, traffic: Traffic) -> None:
         self._enter(time_s)
+        self._give_way()
         for party in list(self._parties):
             self._decide(party, time_s, traffic)
         self._world.iterate(_SUBSTEPS)
@@ -148,6 +155,20 @@ class Crowd:
         if party.members:
             self._parties.append(party)
 
+    def _give_way(self) -> None:
+        if not (people := self.people):
+            return
+        sizes = [len(party.members) for party in self._parties]
+        numbers = np.repeat(np.arange(len(sizes)), sizes)
+        xy_m, velocity_mps = np.array([(p.xy_m, p.velocity_mps) for p in people]).swapaxes(0, 1)
+        each = urges(as_complex(xy_m), as_complex(velocity_mps), numbers, self._comfort_m)
+        starts = np.cumsum(sizes) - sizes
+        for party, urge in zip(self._parties, np.add.reduceat(each, starts).tolist(), strict=True):
+            change_mps = _SWERVE_MPS * math.tanh(urge.imag) - party.swerve_m / _SWERVE_FADE_S
+            swerve_m = party.swerve_m + STEP_S * change_mps * min(party.speed_mps, 1)
+            party.swerve_m = min(max(swerve_m, -_WIDEST_SWERVE_M), _WIDEST_SWERVE_M)
+            party.haste = min(max(0.5 * urge.real, -0.5), 0.15)
+
     def _rest_s(self) -> float:
         """Heavy-tailed, as real pauses are: the longer someone has stood, the longer they stay."""
         return self._usual_rest_s * math.exp(self._rng.normal(-0.5, 1.3))
@@ -168,7 +189,7 @@ class Crowd:
             party.resting_until_s = max(party.resting_until_s, time_s + self._rest_s())
 
         party.mood += -party.mood * STEP_S / 6 + rng.normal(0, 0.02 * party.restlessness**0.5)
-        wanted_mps = min(party.pace_mps * math.exp(party.mood), 6.0)
+        wanted_mps = min(party.pace_mps * math.exp(party.mood + party.haste), 6.0)
         if time_s < party.resting_until_s:
             wanted_mps = 0.0
         if time_s > party.resting_until_s - 1.0:
@@ -199,7 +220,8 @@ class Crowd:
             agent = self._world.agent(person.agent)
             x_m, y_m = agent.position
             for share in (1.0, 0.3, 0.0):
-                target_m = party.route.at(party.along_m + _LOOKAHEAD_M, person.aside_m * share)
+                aside_m = share * (person.aside_m + party.swerve_m)
+                target_m = party.route.at(party.along_m + _LOOKAHEAD_M, aside_m)
                 if shapely.contains_xy(self._router.inside, *target_m):
                     agent.target = tuple(target_m)
                     break

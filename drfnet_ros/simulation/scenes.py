@@ -22,6 +22,7 @@ from drfnet_ros.simulation.traffic import PARKED_SIZE_M, Traffic
 
 _WARM_UP_S = 4.0
 _TRIES = 20
+_CROWDED_SHARE = 0.3
 
 
 def play_out(
@@ -74,6 +75,8 @@ def simulate_scene(
         try:
             layout = PLACES[place](rng)
             parties = min(int(rng.integers(6, 24)), 2 + int(layout.paths.area / 30))
+            if not clean and place in ("hall", "plaza") and rng.random() < _CROWDED_SHARE:
+                parties = min(int(rng.integers(20, 45)), 2 + int(layout.paths.area / 8))
             truth = list(play_out(layout, rng, seconds, parties, every))
             break
         except RuntimeError:  # JuPedSim refuses some random geometry: draw another
