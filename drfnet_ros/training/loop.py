@@ -39,7 +39,7 @@ class Recipe:
         samples: How many to learn from in all.
         batch: Samples in one step, over all processes.
         rate: The peak of the learning rate, which then falls to nothing.
-        weight_decay: For AdamW.
+        weight_decay: The share of each weight that a step removes, over the learning rate.
         averaging: The share of the run that the saved weights are an average over.
         set_weights: How often to draw from a set. By default, the root of its number of people.
         validations: How many times to score the held-out recordings.

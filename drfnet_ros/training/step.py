@@ -7,41 +7,29 @@ from torch import Tensor, distributed
 
 from drfnet_ros.model.network import Network
 from drfnet_ros.training.batches import Batch, Scorer
+from drfnet_ros.training.soap import Soap
 
 _FLOOR = 1e-7  # a true cell with less mass is probably mislabelled, and gives no gradient
 _WARM_UP_STEPS = 3
 
 
 class Optimiser:
-    """AdamW with an average of the weights. On one GPU the whole step is a CUDA graph."""
+    """SOAP with an average of the weights. On one GPU the whole step is a CUDA graph."""
 
     def __init__(self, network: Network, scorer: Scorer, weight_decay: float) -> None:
         self.network, self.average, self._scorer = network, copy.deepcopy(network), scorer
         self._parameters = list(network.parameters())
         self._device = self._parameters[0].device
-        on_gpu = self._device.type == "cuda"
-        self._rate, self._blend = torch.zeros(2, device=self._device)
-        groups = [
-            {"params": [p for p in self._parameters if p.ndim > 1], "weight_decay": weight_decay},
-            {"params": [p for p in self._parameters if p.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self._adam = torch.optim.AdamW(
-            groups, self._rate, (0.9, 0.98), capturable=on_gpu, fused=None if on_gpu else True
-        )
-        for parameter in self._parameters:
-            parameter.grad = torch.zeros_like(parameter)
-        self._adam.step()  # at a rate of 0: only creates the state, so that it can be restored
-        self._graphed = on_gpu and not distributed.is_initialized()
+        self._soap = Soap(network.named_parameters(), weight_decay)
+        self._blend = torch.zeros((), device=self._device)
+        self._graphed = self._device.type == "cuda" and not distributed.is_initialized()
         self._graph: tuple[torch.cuda.CUDAGraph, Batch, Tensor] | None = None
 
     def state(self) -> dict[str, Tensor]:
         """Every tensor that a step changes, by name."""
-        tensors: dict[str, Tensor] = {}
-        for (name, now), mean in zip(
-            self.network.named_parameters(), self.average.parameters(), strict=True
-        ):
-            parts = {"weights": now, "average": mean, **self._adam.state[now]}
-            tensors |= {f"{part}/{name}": tensor.detach() for part, tensor in parts.items()}
+        tensors = self._soap.state()
+        for part, network in (("weights", self.network), ("average", self.average)):
+            tensors |= {f"{part}/{name}": p.detach() for name, p in network.named_parameters()}
         return tensors
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
@@ -50,7 +38,7 @@ class Optimiser:
 
     def step(self, batch: Batch, rate: float, blend: float) -> Tensor:
         """Learn from a batch at the given rate, and move the average that far. Returns the loss."""
-        self._rate.fill_(rate)
+        self._soap.prepare(rate)
         self._blend.fill_(blend)
         if not self._graphed:
             return self._learn(batch.map(lambda part: part.to(self._device)))
@@ -76,7 +64,7 @@ class Optimiser:
         return graph, inputs, loss
 
     def _learn(self, batch: Batch) -> Tensor:
-        self._adam.zero_grad()
+        self.network.zero_grad()
         nll = -torch.log(self._scorer.mass(self.network, batch) + _FLOOR)
         # Over all steps, known or not: the shares of several processes then simply average.
         loss = (nll * batch.known).mean()
@@ -91,7 +79,7 @@ class Optimiser:
             ):
                 gradient.copy_(part.view(gradient.shape))
         torch.nn.utils.clip_grad_norm_(self._parameters, 2.0)
-        self._adam.step()
+        self._soap.step()
         with torch.no_grad():
             for mean, now in zip(self.average.parameters(), self._parameters, strict=True):
                 mean.lerp_(now, self._blend)
