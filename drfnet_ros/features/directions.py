@@ -1,4 +1,4 @@
-"""Which way kerbs, walls, traffic and earlier walkers run, in a pedestrian's own frame.
+"""Which way kerbs, walls and traffic run, in a pedestrian's own frame.
 
 People keep parallel to these to within a few degrees, which is finer than a raster shows.
 An axis has no front, so it is averaged as the cosine and sine of a multiple of its angle.
@@ -11,15 +11,11 @@ from torch import Tensor
 from drfnet_ros.features.constant import Constant
 from drfnet_ros.features.layout import NODES
 from drfnet_ros.features.nodes import NODE_XY_M, squares
-from drfnet_ros.scene.motion import MEMORY_AHEAD_S
 
 _WINDOWS = ((0.0, 1.5), (3.0, 2.5), (7.0, 4.0))  # seconds ahead, and radius in metres
 _FLOW_REACH_M = 10.0
 EDGE_FEATURES = 6 * len(_WINDOWS)
 FLOW_FEATURES = 5
-_LEADING_MPS = 0.3  # the heading of someone slower says too little
-_LIKENESS = ((1.0, 0.25), (2.5, 0.45))  # of an earlier walker: within so many metres, and radians
-LEAD_FEATURES = len(_LIKENESS) * (1 + 4 * len(MEMORY_AHEAD_S))
 
 
 def _inner(shift: int = 0) -> slice:
@@ -47,9 +43,6 @@ _SPACINGS_M = Constant(
     )
 )
 _WINDOW_OFFSETS = Constant(_window_offsets())
-_UNLIKENESS = Constant([(-0.5 / m**2, -1 / rad**2) for m, rad in _LIKENESS])
-_AHEAD_S = Constant(np.repeat(MEMORY_AHEAD_S, 2)[:, None])
-_STEADY = Constant([[1], [0]] * len(MEMORY_AHEAD_S))
 
 
 def edge_directions(distance_m: Tensor, layout: Tensor, speed_mps: Tensor) -> Tensor:
@@ -78,20 +71,3 @@ def flow_directions(xy_m: Tensor, ways: Tensor) -> Tensor:
     plain, fine = ((multiples * weight).sum(dim=3) / (total + 0.1)).split([3, 1], dim=1)
     parts = [plain, torch.asinh(fine / 0.2) / 2, torch.log(1 + total)]
     return torch.cat(parts, dim=1).mT.flatten(1)
-
-
-def lead_directions(memory: Tensor, to_local: Tensor, speed_mps: Tensor) -> Tensor:
-    """How many walked the same way here, and the mean and spread of their later deviation."""
-    _, count, columns = memory.shape
-    local = to_local[:, None] @ memory.mT.reshape(-1, columns // 2, 2, count)
-    x_m, y_m, vx, vy, ways_m = local.view(-1, columns, count).split([1, 1, 1, 1, columns - 4], 1)
-    pace_mps = torch.sqrt(vx * vx + vy * vy + 1e-6)
-    apart = torch.cat([x_m * x_m + y_m * y_m, 1 - vx / pace_mps], dim=1)
-    known = (pace_mps > 0.01) & (speed_mps[..., None] > _LEADING_MPS)
-    weight = (_UNLIKENESS.beside(apart) @ apart).clamp(min=-30).exp() * known
-    stray = (ways_m / (_AHEAD_S.beside(apart) * pace_mps) - _STEADY.beside(apart)).clamp(-3, 3)
-    total, powers = weight.sum(dim=2, keepdim=True), torch.cat([stray, stray * stray], dim=1)
-    mean, square = (weight @ powers.mT / (total + 1e-6)).split(stray.shape[1], dim=2)
-    spread = torch.log((square - mean * mean).relu() + 1e-3) / 4
-    moments = torch.cat([torch.asinh(mean / 0.1) / 2, spread], dim=2) * (total / (total + 0.5))
-    return torch.cat([torch.log(1 + total) / 2, moments], dim=2).flatten(1)

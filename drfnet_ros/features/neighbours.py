@@ -10,13 +10,14 @@ from torch.nn import functional
 from drfnet_ros.features.actors import IS_PEDESTRIAN
 from drfnet_ros.features.constant import Constant
 from drfnet_ros.features.layout import NODES
-from drfnet_ros.features.nodes import node_coordinates, squares
+from drfnet_ros.features.nodes import node_shares, squares
 
 NEIGHBOURS = 12
-NEIGHBOUR_FEATURES = 12
+NEIGHBOUR_FEATURES = 17
 ACTOR_CHANNELS = 8
 _REACH_M = 35.0
 _FAR_M2 = 1e9
+_FORESIGHT_S = 6.0
 _KINDS = Constant([[1], [0]])
 
 # The rows of `Nearby.vectors`, each as a pair: for pedestrians, and for traffic.
@@ -28,7 +29,6 @@ _MARKS = [(0, [_AT]), (0, _TRAILS), (1, _BOX), (1, _TRAILS)]
 _POINTS = Constant(np.concatenate([np.array(points)[:, kind] for kind, points in _MARKS]))
 _USUAL_MPS = Constant([[1.5], [6.0]])
 _WEIGHTS = Constant(np.reshape([1, 1, 1, 0.5, 0.5, 0.5, 0.5, 0.5], (ACTOR_CHANNELS, 1)))
-_NODES = Constant(np.arange(NODES)[:, None])
 
 # A pedestrian's direction is their velocity. A vehicle's is its box, as it may be parked.
 _WAYS = Constant(np.vstack([_AT, _SPEED[0], _ALONG[1]]))
@@ -55,6 +55,11 @@ class Nearby(NamedTuple):
 
     vectors: Tensor
     present: Tensor
+
+    def perturbed(self, errors: Tensor) -> "Nearby":
+        """With errors (n, [x, y], 4, 2 kinds, NEIGHBOURS) in the positions, speeds and trails."""
+        boxes_too = functional.pad((errors * self.present[:, None]).flatten(2, 3), (0, 0, 0, 4))
+        return self._replace(vectors=self.vectors + boxes_too)
 
     def ways(self) -> tuple[Tensor, ...]:
         """Their positions, and which way they run: each (n, [x, y], 2 kinds, NEIGHBOURS)."""
@@ -90,10 +95,7 @@ def nearby(
 
 def actor_channels(layout: Tensor, near: Nearby) -> Tensor:
     """For pedestrians and for traffic: presence, velocity along x and y, and the recent trail."""
-    points_m = (_POINTS.beside(layout) @ near.vectors).flatten(2)
-    # Bilinear weights of each point at the nodes: (n, [column, row], NODES, points).
-    at = node_coordinates(layout, points_m)[:, :, None]
-    shares = (1 - (at - _NODES.beside(layout)).abs()).relu()
+    shares = node_shares(layout, (_POINTS.beside(layout) @ near.vectors).flatten(2))
     motion = torch.tanh(near.vectors[:, :, 2:4] / _USUAL_MPS.beside(layout))
     bodies, trails = torch.cat([near.present, motion], dim=1).split(1, 2), near.present.split(1, 2)
     values, planes = (bodies[0], trails[0], bodies[1], trails[1]), []
@@ -118,4 +120,16 @@ def neighbour_features(velocity_mps: Tensor, near: Nearby) -> Tensor:
     ]
     every = torch.cat(parts, dim=1).view(-1, 1, 20, NEIGHBOURS)
     features = _FEATURES.beside(every) @ torch.cat([present, every * present], dim=2)
-    return features[:, 0].mT
+    offset_m, parting_mps, _ = vectors.split([1, 1, 3], dim=2)
+    speed_mps = velocity_mps[:, :1, None, None] * present
+    approach = _nearest_approach(offset_m, parting_mps) * present
+    return torch.cat([features[:, 0], approach[:, :, 0], speed_mps[:, 0]], dim=1).mT
+
+
+def _nearest_approach(offset_m: Tensor, parting_mps: Tensor) -> Tensor:
+    """How soon and how near two would pass if both walked on, which is what they give way by."""
+    x, y = (offset_m * parting_mps).split(1, dim=1)
+    nearest_s = ((x + y) / (-0.05 - squares(parting_mps))).clamp(0.0, _FORESIGHT_S)
+    miss_m = offset_m + nearest_s * parting_mps
+    soon = torch.exp(nearest_s / -2.5)
+    return torch.cat([soon, torch.tanh(2 * miss_m), 2 * soon * torch.exp(-squares(miss_m))], dim=1)

@@ -13,6 +13,7 @@ _COLUMNS_M, _ROWS_M = np.array([_U**0, _SPREAD, 0 * _U]), np.array([0 * _U, 0 * 
 # A layout times this is ([x, y], nodes), row after row.
 NODE_XY_M = np.stack([np.tile(_COLUMNS_M, NODES), np.repeat(_ROWS_M, NODES, axis=1)], axis=1)
 _LINES_M = Constant(np.hstack([_COLUMNS_M, _ROWS_M]))
+_NUMBERS = Constant(np.arange(NODES)[:, None])
 _CENTRE_AND_SCALE = Constant([(1, 0, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1)])
 
 
@@ -32,6 +33,12 @@ def node_coordinates(layout: Tensor, xy_m: Tensor) -> Tensor:
     offset_m = xy_m - centre_m
     u = offset_m / torch.sqrt(offset_m * offset_m + scale_m * scale_m)
     return (u + U_LIMIT) * ((NODES - 1) / (2 * U_LIMIT))
+
+
+def node_shares(layout: Tensor, xy_m: Tensor) -> Tensor:
+    """The bilinear weights of points (n, [x, y], points): (n, [column, row], NODES, points)."""
+    at = node_coordinates(layout, xy_m)[:, :, None]
+    return (1 - (at - _NUMBERS.beside(layout)).abs()).relu()
 
 
 def squares(vectors: Tensor) -> Tensor:

@@ -15,11 +15,10 @@ from drfnet_ros.features.constant import Constant
 from drfnet_ros.features.directions import (
     EDGE_FEATURES,
     FLOW_FEATURES,
-    LEAD_FEATURES,
     edge_directions,
     flow_directions,
-    lead_directions,
 )
+from drfnet_ros.features.earlier_walkers import LEAD_CHANNELS, LEAD_FEATURES, leads
 from drfnet_ros.features.layout import NODES
 from drfnet_ros.features.neighbours import (
     ACTOR_CHANNELS,
@@ -40,13 +39,13 @@ from drfnet_ros.scene.lights import Light
 from drfnet_ros.scene.semantic_map import BASE_LAYERS
 
 MAP_CHANNELS = 2 * len(BASE_LAYERS) + 1
-CHANNELS = MAP_CHANNELS + ACTOR_CHANNELS + 3
+CHANNELS = MAP_CHANNELS + ACTOR_CHANNELS + LEAD_CHANNELS + 3
 CHANNEL_GROUPS = {
     **{layer: slice(at, 11, len(BASE_LAYERS)) for at, layer in enumerate(BASE_LAYERS)},
     "lights": slice(11, MAP_CHANNELS),
     "map": slice(0, MAP_CHANNELS),
     "traffic": slice(MAP_CHANNELS + 4, MAP_CHANNELS + ACTOR_CHANNELS),
-    "actors": slice(MAP_CHANNELS, MAP_CHANNELS + ACTOR_CHANNELS),
+    "actors": slice(MAP_CHANNELS, MAP_CHANNELS + ACTOR_CHANNELS + LEAD_CHANNELS),
 }
 DIRECTIONS = (len(BASE_LAYERS) - 1) * EDGE_FEATURES + 2 * FLOW_FEATURES + LEAD_FEATURES
 
@@ -112,26 +111,34 @@ class View(NamedTuple):
         )
 
 
-def draw_view(queries: Queries, world: World, rows: Tensor, own: Tensor) -> View:
-    """Each pedestrian's view of the actors in `rows` (n or 1, m), except their `own` row (n,)."""
+def draw_view(
+    queries: Queries, world: World, rows: Tensor, own: Tensor, errors: Tensor | None = None
+) -> View:
+    """Each pedestrian's view of the actors in `rows` (n or 1, m), except their `own` row (n,).
+
+    Training adds a simulated tracker's `errors` to those actors: see `Nearby.perturbed`.
+    """
     layout, to_local, speed_mps = queries.layout, queries.to_local, queries.track[:, :1]
     xy_m = (layout @ _NODE_XY_M.beside(layout)).view(-1, 2, NODES * NODES)
     range_m, (x_m, y_m) = squares(xy_m).sqrt(), xy_m.split(1, dim=1)
     distances, mapped, signal = _sample_tiles(queries, world.pool, xy_m, range_m)
     distances_m = distances * (2 * DISTANCE_RANGE_M)
     near = nearby(queries.xy_m, to_local, own, rows, world.actor_xy_m, world.actors)
+    near = near if errors is None else near.perturbed(errors)
+    earlier = leads(queries.memory, to_local, speed_mps, layout)
     channels = [
         distances,
         mapped,
         (distances_m + (0.5 - DISTANCE_RANGE_M)).clamp_(0, 1),
         _lights(world.lights, queries.light_start.view(-1, 1, 1), signal),
         actor_channels(layout, near),
+        earlier.channels,
         torch.cat([x_m, y_m.abs(), range_m], dim=1) / 10,
     ]
     directions = [
         edge_directions(distances_m, layout, speed_mps),
         flow_directions(*near.ways()),
-        lead_directions(queries.memory, to_local, speed_mps),
+        earlier.directions,
     ]
     return View(
         torch.cat(channels, dim=1).view(-1, CHANNELS, NODES, NODES),

@@ -12,6 +12,10 @@ PHASES = 5  # steps in a second
 CELL_M = 0.5
 HORIZONS_S = np.round(STEP_S * np.arange(1, STEPS + 1), 6)
 
+SOCIAL = 32  # numbers that sum up a pedestrian's neighbours
+ATTENTIONS = 4  # weighted means that those are divided among
+GATED_BLOCKS = 2
+
 MIXTURE_HEADS = {"density": 1, "mdn4": 4, "mdn8": 8}
 HEADS = (*MIXTURE_HEADS, "convlstm", "fc", "drr", "drf")
 _MAX_WIDTH = 512

@@ -7,7 +7,14 @@ from torch.nn import functional
 from drfnet_ros.features.neighbours import NEIGHBOUR_FEATURES
 from drfnet_ros.features.track import TRACK_FEATURES
 from drfnet_ros.features.view import CHANNEL_GROUPS, CHANNELS, DIRECTIONS, View
-from drfnet_ros.model.config import CELL_M, MIXTURE_HEADS, ModelConfig
+from drfnet_ros.model.config import (
+    ATTENTIONS,
+    CELL_M,
+    GATED_BLOCKS,
+    MIXTURE_HEADS,
+    SOCIAL,
+    ModelConfig,
+)
 from drfnet_ros.model.distributions import (
     POTENTIAL_RANGE,
     Categorical,
@@ -22,11 +29,43 @@ from drfnet_ros.model.motion_prior import MixtureHead, MotionPrior
 from drfnet_ros.model.pyramid import Pyramid
 from drfnet_ros.model.resnet import ResNetPyramid
 
-_SOCIAL = 32
-
 
 def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.SiLU(), nn.Linear(hidden, outputs))
+
+
+class GatedBlock(nn.Module):
+    """A residual block that multiplies features: how far to trust one often depends on another."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.enter, self.leave = nn.Linear(width, 2 * width), nn.Linear(width, width)
+
+    def forward(self, state: Tensor) -> Tensor:
+        gate, value = self.enter(state).chunk(2, dim=-1)
+        return state + self.leave(functional.silu(gate) * value)
+
+
+class Companions(nn.Module):
+    """Several weighted means of the neighbours, which stay in range however dense the crowd.
+
+    One may follow a companion while another watches whoever is about to cross.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.enter = nn.Linear(NEIGHBOUR_FEATURES, 2 * SOCIAL)
+        self.mix = nn.Linear(2 * SOCIAL, 2 * SOCIAL)
+        self.leave = nn.Linear(2 * SOCIAL, ATTENTIONS + SOCIAL)
+
+    def forward(self, neighbours: Tensor) -> Tensor:
+        hidden = functional.silu(self.enter(neighbours))
+        hidden = hidden + functional.silu(self.mix(hidden))
+        logit, encoded = self.leave(hidden).split([ATTENTIONS, SOCIAL], dim=2)
+        weight = torch.exp(logit.clamp(max=8) - 2) * neighbours[..., :1]
+        weight = weight / (1 + weight.sum(dim=1, keepdim=True))
+        encoded = encoded.unflatten(2, (ATTENTIONS, -1))
+        return (weight[..., None] * encoded).sum(dim=1).flatten(1)
 
 
 class Network(nn.Module):
@@ -49,10 +88,11 @@ class RealtimeNet(Network):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
-        self.social = _mlp(NEIGHBOUR_FEATURES, 2 * _SOCIAL, _SOCIAL + 1)
-        self.track = _mlp(TRACK_FEATURES + DIRECTIONS + _SOCIAL, config.hidden, config.hidden)
+        self.social = Companions()
+        self.track = _mlp(TRACK_FEATURES + DIRECTIONS + SOCIAL, config.hidden, config.hidden)
         self.pyramid = Pyramid(config)
         self.fuse = _mlp(config.hidden + config.context, config.hidden, config.hidden)
+        self.blocks = nn.Sequential(*(GatedBlock(config.hidden) for _ in range(GATED_BLOCKS)))
         if self.has_grid:
             self.prior = MotionPrior(config.hidden, config.components)
 
@@ -66,11 +106,12 @@ class RealtimeNet(Network):
         raster, track, neighbours, directions = self._blinded(view)
         # Only the raster may be read in half precision, which is too coarse for a velocity.
         with torch.autocast(raster.device.type, enabled=False):
-            state = self.track(torch.cat([track, directions, self._companions(neighbours)], dim=1))
+            state = self.track(torch.cat([track, directions, self.social(neighbours)], dim=1))
         features, context = (part.float() for part in self.pyramid(raster, state))
         with torch.autocast(raster.device.type, enabled=False):
             context = context if context_kept is None else context * context_kept
-            state = functional.silu(state + self.fuse(torch.cat([state, context], dim=1)))
+            state = state + self.fuse(torch.cat([state, context], dim=1))
+            state = functional.silu(self.blocks(state))
             if not self.has_grid:
                 return Mixture(self.head(state, track, phase))
             prior = self.prior(state, track, phase)
@@ -79,12 +120,6 @@ class RealtimeNet(Network):
                 return flowing if phase is None else ReweightedMixture(prior, flowing.factor(phase))
             potential = self.head(state, features, torch.zeros_like(features[:, 0]), phase)
             return ReweightedMixture(prior, from_bits(potential.clamp(*POTENTIAL_RANGE).flatten(2)))
-
-    def _companions(self, neighbours: Tensor) -> Tensor:
-        """A weighted mean of the neighbours, which stays in range however dense the crowd."""
-        logit, encoded = self.social(neighbours).split([1, _SOCIAL], dim=2)
-        weight = torch.exp(logit.clamp(max=8) - 2) * neighbours[..., :1]
-        return (weight * encoded).sum(dim=1) / (1 + weight.sum(dim=1))
 
     def _blinded(self, view: View) -> View:
         if not self.config.blind_to:

@@ -9,14 +9,12 @@ from safetensors import SafetensorError, safe_open
 
 from drfnet_ros.errors import DrfnetError
 from drfnet_ros.model.config import ModelConfig
+from drfnet_ros.model.migration import migrated
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 SHIPPED = {
     name: Path(__file__).parent / "weights" / f"{name}.safetensors" for name in ("open", "realtime")
 }
-# Each format version added inputs to the first layer: where they begin, and how many there are.
-_INPUTS_ADDED = {2: (61, 126), 3: (69, 31)}
-_FIRST_LAYER = "track.0.weight"
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ def read_weights(weights: str | Path) -> Weights:
         read = Weights(
             str(weights),
             config,
-            _migrated(arrays, version) if config.backbone == "pyramid" else arrays,
+            migrated(arrays, version) if config.backbone == "pyramid" else arrays,
             notes["licence"],
             int(notes["trained_samples"]),
             notes.get("parent", ""),
@@ -90,12 +88,3 @@ def _format_version(path: Path, notes: dict[str, str]) -> int:
             f" up to {FORMAT_VERSION}: upgrade drfnet_ros"
         )
     return int(notes["format_version"])
-
-
-def _migrated(arrays: dict[str, np.ndarray], version: int) -> dict[str, np.ndarray]:
-    """Inputs that an older version lacks get weights of zero, so it forecasts as it always did."""
-    layer = arrays[_FIRST_LAYER]
-    for since, (first, count) in _INPUTS_ADDED.items():
-        if version < since:
-            layer = np.insert(layer, [first] * count, 0, axis=1)
-    return arrays | {_FIRST_LAYER: np.ascontiguousarray(layer)}

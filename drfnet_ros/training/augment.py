@@ -48,13 +48,13 @@ class Augmentation:
     running: float = 0.05
     warp: float = 0.05
     shift_m: float = 0.15
-    noisy: float = 0.18
-    lidar: float = 0.17
+    noisy: float = 0.14
+    lidar: float = 0.25
     camera: float = 0.07
     hidden: float = 0.1
     returned: float = 0.08
     shortened: float = 0.12
-    faster: float = 0.3
+    faster: float = 0.45
     turned_error: float = 0.7
     no_yaw: float = 0.35
     no_memory: float = 0.15

@@ -25,7 +25,7 @@ from drfnet_ros.scene.motion import DEPTH, summarise
 from drfnet_ros.scene.truth import positions_at
 from drfnet_ros.training.augment import Augmentation, distortions, kept_channels, turned_errors
 from drfnet_ros.training.samples import Samples
-from drfnet_ros.training.trackers import WINDOW, Tracks, degrade
+from drfnet_ros.training.trackers import OTHERS_ERRORS, WINDOW, Tracks, degrade
 
 
 class Batch(NamedTuple):
@@ -33,6 +33,7 @@ class Batch(NamedTuple):
 
     queries: Queries
     actor_rows: Tensor  # (n, [first, count, own])
+    others_errors: Tensor
     kept_channels: Tensor
     kept_context: Tensor
     centre_m: Tensor  # (n, seconds, 2) of the cell that holds the truth
@@ -114,6 +115,7 @@ def make_batch(
 
     arrays = {
         "actor_rows": np.stack([samples.frame_row[frame], samples.frame_count[frame], row], axis=1),
+        "others_errors": tracks.others_errors,
         "kept_channels": kept,
         "kept_context": context,
         "centre_m": centre_m.astype(np.float32),
@@ -149,6 +151,7 @@ def _recorded_tracks(samples: Samples, seen: np.ndarray) -> Tracks:
         long_age_s=long_age_s,
         long_past_m=_in_map(long_past_m, to_map),
         habits=samples.frame_habits[frame],
+        others_errors=np.zeros((len(seen), *OTHERS_ERRORS), np.float32),
     )
 
 
@@ -221,7 +224,7 @@ class Scorer:
         else:
             first, count, own = batch.actor_rows[..., None].unbind(1)
             rows = (first + self._offsets).masked_fill(self._offsets >= count, -1)
-            view = draw_view(batch.queries, self._world, rows, own[:, 0])
+            view = draw_view(batch.queries, self._world, rows, own[:, 0], batch.others_errors)
             view = view.keeping(batch.kept_channels)
         on_gpu = self._offsets.is_cuda
         with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu, cache_enabled=False):

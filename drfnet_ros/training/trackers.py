@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from drfnet_ros.features.neighbours import NEIGHBOURS
 from drfnet_ros.scene.complex_plane import as_xy
 from drfnet_ros.scene.motion import DEPTH, roughness, summarise, wrapped
 from drfnet_ros.training.augment import Augmentation
@@ -11,6 +12,7 @@ from drfnet_ros.training.augment import Augmentation
 LONGEST_HIDDEN_S = 3.2
 # Enough observations to leave a whole history after the newest were hidden, at 10 Hz.
 WINDOW = DEPTH + round(10 * LONGEST_HIDDEN_S)
+OTHERS_ERRORS = 2, 4, 2, NEIGHBOURS
 _SPLINE_POINTS = 24
 _STILL_M = 0.05
 _DRIFT_RADPS = np.array([0.15, 0.4, 1.0, 2.4])
@@ -29,6 +31,7 @@ class Tracks(NamedTuple):
         long_age_s: (n, LONG_PAST_S) the ages of the whole seconds in `long_past_m`.
         long_past_m: (n, LONG_PAST_S) as in `LongPast`.
         habits: (n, HABITS, 2) as in `LongPast`.
+        others_errors: What to add to the other actors, for `Nearby.perturbed`.
     """
 
     age_s: np.ndarray
@@ -39,6 +42,7 @@ class Tracks(NamedTuple):
     long_age_s: np.ndarray
     long_past_m: np.ndarray
     habits: np.ndarray
+    others_errors: np.ndarray
 
 
 class _Dice:
@@ -133,7 +137,24 @@ def _add_errors(
         usual_roughness_m=usual_m,
         long_past_m=tracks.long_past_m + error_m[:, DEPTH:],
         habits=tracks.habits * evidence[:, None, None],
+        others_errors=_others_errors(white_m, drift_m, camera, dice.rng),
     )
+
+
+def _others_errors(
+    white_m: np.ndarray, drift_m: np.ndarray, camera: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The same tracker errs about everyone. Or else a noisy track would copy a clean companion."""
+    errors = np.zeros((len(white_m), *OTHERS_ERRORS), np.float32)
+    rows, others = np.flatnonzero(white_m + drift_m), 2 * NEIGHBOURS
+    each = rows.repeat(others)
+    ages_s = np.tile([0.0, 1, 2, 4], (len(each), 1))
+    error_m = white_m[each, None] * (rng.normal(0, 1, (*ages_s.shape, 2)) @ (1, 1j))
+    error_m += drift_m[each, None] * _drift(ages_s, camera[each], rng)
+    # The position, the last second's displacement, and the way back 2 s and 4 s.
+    vectors = error_m @ np.array([(1, 1, -1, -1), (0, -1, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1)])
+    errors[rows] = as_xy(vectors).reshape(-1, 2, NEIGHBOURS, 4, 2).transpose(0, 4, 3, 1, 2)
+    return errors
 
 
 def _drift(ages_s: np.ndarray, camera: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -79,6 +79,17 @@ def test_augmentation_reads_no_future():
     assert not torch.equal(inputs[0].centre_m, inputs[1].centre_m)
 
 
+def test_a_noisy_tracker_errs_about_the_neighbours_too():
+    samples = prepare_recording(Recording("set/a", lambda: iter(walkers())))
+    seen, rng = np.full(200, 50), np.random.default_rng(0)
+    sizes_m = [
+        make_batch(samples, ModelConfig(), seen, rng, strength).others_errors[:, :, 0].std()
+        for strength in (Augmentation(noisy=0, lidar=share, camera=0) for share in (0, 1))
+    ]
+    assert sizes_m[0] == 0
+    assert 0.05 < sizes_m[1] < 0.25
+
+
 def test_the_split_is_by_recording_with_its_reverse(cache):
     data = split_data(Samples.load(cache), None, 0)
     (held,) = data.samples.names[data.validation]
@@ -137,7 +148,7 @@ def test_two_processes_train_as_one_does(cache, tmp_path):
         drfnet("train", cache, "--out", tmp_path / name, *words, launcher=launcher)
         states.append(read_tensors(tmp_path / name / "state.safetensors")[0])
     one, two = (
-        torch.cat([state[name].flatten() for name in state if name.startswith("exp_avg/")])
+        torch.cat([state[name].flatten() for name in state if name.startswith("mean/")])
         for state in states
     )
     assert (one - two).norm() < 1e-3 * one.norm()
