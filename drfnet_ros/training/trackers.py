@@ -104,10 +104,10 @@ def _add_errors(
     """White noise, and for some a lidar's or a camera's drift, which no single track reveals."""
     camera = annotated & dice.some(strength.camera)
     lidar = annotated & ~camera & dice.some(strength.lidar)
-    drift_m = camera * dice.log_uniform(0.3, 0.9) + lidar * dice.log_uniform(0.03, 0.2)
+    drift_m = camera * dice.log_uniform(0.45, 1.15) + lidar * dice.log_uniform(0.03, 0.2)
     white_m = dice.log_uniform(0.02, 0.3) * dice.some(strength.noisy)
     white_m = np.where(lidar, drift_m * dice.log_uniform(0.2, 0.9), white_m)
-    white_m = np.where(camera, drift_m * dice.log_uniform(0.03, 0.15), white_m)
+    white_m = np.where(camera, drift_m * dice.log_uniform(0.02, 0.12), white_m)
 
     ages_s = np.nan_to_num(np.hstack([tracks.age_s, tracks.long_age_s])).astype(np.float32)
     error_m = white_m[:, None] * (dice.normal(ages_s.shape[1], 2) @ (1, 1j))
@@ -117,7 +117,7 @@ def _add_errors(
     tracks.poses[..., :2] += error_xy_m
     # A camera's heading may be far off, and many annotations have none to perturb.
     guessed = camera & dice.some(0.5)
-    guess_rad = 2 * dice.normal(1) + 0.3 * dice.normal(DEPTH)
+    guess_rad = 2 * dice.normal(1) + dice.log_uniform(0.01, 0.4)[:, None] * dice.normal(DEPTH)
     tracks.poses[guessed, :, 2] = guess_rad[guessed]
 
     # The same tracker gave the other tracks, and there may be none.
