@@ -33,7 +33,7 @@ _DEFAULT_RADIUS_M = 0.3
 # Tuned with `drfnet drive` on the training crowds, and in Nav2.
 # The robot may linger in the cells near it. A slow one needs more of them to be marked, because its
 # controller's trajectories end before the place where it would meet a walker.
-_STAY_REACH_M_BY_SPEED = (0.5, 1.2), (2.0, 0.65)
+_STAY_REACH_M_BY_SPEED = (0.5, 1.2), (2.0, 0.8)
 _SIDESTEP_M = 2.5  # it must see a walker coming for as long as it takes to drive this far
 _LATE_SHARE, _MOST_LATE_S = 0.1, 0.4  # how much later than at top speed it may reach a cell
 _FADE_PER_S = 0.05  # what is further off in time counts a little less
