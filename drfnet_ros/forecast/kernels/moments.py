@@ -10,30 +10,13 @@ import numpy as np
 
 from drfnet_ros.features.layout import NODES
 from drfnet_ros.forecast.fields import BEHIND_WALLS, OPENS_ROWS, Field
-from drfnet_ros.forecast.kernels.factor import factor_at
-from drfnet_ros.forecast.kernels.fast_exp import fast_exp
+from drfnet_ros.forecast.kernels.factor import factor_at, factor_at_nodes
 from drfnet_ros.jit import kernel
-from drfnet_ros.model.config import PHASES
 
 _POINTS = np.array([-math.sqrt(3), 0, math.sqrt(3)])
 _SHARES = np.array([1 / 6, 2 / 3, 1 / 6])
 # If one point takes all the weight, the quadrature sees no width at all.
 _LEAST_VARIANCE_KEPT = 0.3
-
-
-@kernel(fastmath=True)
-def _unfold(flow: np.ndarray, step: int, out: np.ndarray) -> None:
-    """One pedestrian's factor at one step, from their `Field.flow`."""
-    second, phase = divmod(step, PHASES)
-    target, kept = flow[0, second], flow[2, second]
-    start, started = flow[1, max(second - 1, 0)], np.float32(second > 0)
-    for node in range(len(out)):
-        out[node] = started * start[node] - target[node]
-    for _ in range(phase + 1):
-        for node in range(len(out)):
-            out[node] *= kept[node]
-    for node in range(len(out)):
-        out[node] = fast_exp((target[node] + out[node]) * np.float32(math.log(2)))
 
 
 @kernel(fastmath=True, inline="always")
@@ -54,9 +37,7 @@ def fold(field: Field, steps: np.ndarray) -> np.ndarray:
     for who in range(count):
         to_grid, opens = field.to_grid[who], field.opens[who]
         for at, step in enumerate(steps):
-            factor = field.factor[who, step] if field.factor.size else unfolded
-            if field.flow.size:
-                _unfold(field.flow[who], step, unfolded)
+            factor = factor_at_nodes(field, who, step, unfolded)
             prior, folded, total = field.prior[who, step], out[who, at], 0.0
             for k in range(components):
                 mean_x, mean_y, sigma = prior[1, k], prior[2, k], prior[3, k]

@@ -12,9 +12,9 @@ import numpy as np
 from drfnet_ros.features.layout import NODES, U_LIMIT
 from drfnet_ros.forecast.fields import BEHIND_WALLS, MAX_BODY_CELLS, MAX_SIDE, OPENS_ROWS, Field
 from drfnet_ros.forecast.kernels import simd
+from drfnet_ros.forecast.kernels.factor import unfold
 from drfnet_ros.forecast.kernels.simd import WIDTH, load, store
 from drfnet_ros.jit import kernel
-from drfnet_ros.model.config import PHASES
 
 # Zeros around the box, for a body to spread over. Between rows they span a whole vector of cells.
 _RIM = max(2 * MAX_BODY_CELLS, WIDTH // 2)
@@ -211,15 +211,10 @@ def _load_factor(factor: np.ndarray, flow: np.ndarray, scratch: Scratch) -> None
     """Put each lane's factor into the scratch, node by node."""
     offsets, count = scratch.nodes, NODES * NODES
     for lane in range(WIDTH):
-        second, phase = divmod(int(scratch.steps[lane]), PHASES)
-        offsets[lane] = count * (lane if flow.size else scratch.steps[lane])
-        for node in range(0, count if flow.size else 0, WIDTH):
-            at, part = second * count + node, flow.shape[1] * count
-            target, kept = load(flow, at), load(flow, 2 * part + at)
-            gap = (load(flow, part + at - count) if second else simd.splat(0)) - target
-            for _ in range(phase + 1):
-                gap = gap * kept
-            store(scratch.unfolded, lane * count + node, simd.exp2(target + gap))
+        step = int(scratch.steps[lane])
+        offsets[lane] = count * (lane if flow.size else step)
+        if flow.size:
+            unfold(flow, step, scratch.unfolded[lane])
     source = scratch.unfolded if flow.size else factor
     for node in range(0, count, WIDTH):
         simd.interleave(source, node, offsets, scratch.factor, node * WIDTH)

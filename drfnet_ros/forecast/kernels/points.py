@@ -12,11 +12,9 @@ import numpy as np
 
 from drfnet_ros.features.layout import NODES
 from drfnet_ros.forecast.fields import MAX_SIDE, OPENS_ROWS, Field
-from drfnet_ros.forecast.kernels import simd
-from drfnet_ros.forecast.kernels.factor import factor_at
-from drfnet_ros.forecast.kernels.simd import WIDTH, load, store
+from drfnet_ros.forecast.kernels.factor import factor_at, factor_at_nodes
 from drfnet_ros.jit import kernel
-from drfnet_ros.model.config import CELL_M, PHASES
+from drfnet_ros.model.config import CELL_M
 
 X, Y, WEIGHT, VARIANCE = range(4)  # the rows of an array of points
 _NEGLIGIBLE = 1e-3  # a Gaussian with less of the prior's weight gets no points
@@ -46,24 +44,6 @@ def gaussian_pattern(count: int) -> np.ndarray:
 @_kernel
 def point_capacity(field: Field, pattern: np.ndarray) -> int:
     return pattern.shape[1] * (field.prior.shape[3] or _GRID_PATTERNS)
-
-
-@_kernel
-def _factor_at_nodes(field: Field, row: int, step: int, out: np.ndarray) -> np.ndarray:
-    if not field.flow.size:
-        return field.factor[row, step]
-    second, phase = divmod(step, PHASES)
-    target, end, kept = field.flow[row, 0], field.flow[row, 1], field.flow[row, 2]
-    for node in range(0, NODES * NODES, WIDTH):
-        bits = load(end[second], node)
-        if phase < PHASES - 1:
-            gap = load(end[second - 1], node) if second else simd.splat(0)
-            gap = gap - load(target[second], node)
-            for _ in range(phase + 1):
-                gap = gap * load(kept[second], node)
-            bits = load(target[second], node) + gap
-        store(out, node, simd.exp2(bits))
-    return out
 
 
 @_kernel
@@ -121,7 +101,7 @@ def fill_points(
     if field.prior.shape[3]:
         count = _from_prior(field.prior[row, step], pattern, points)
         if field.factor.size or field.flow.size:
-            factor = _factor_at_nodes(field, row, step, scratch)
+            factor = factor_at_nodes(field, row, step, scratch)
             _apply_factor(factor, field.to_grid[row], points, count)
     else:
         count = _from_grid(field.factor[row, step], points)
