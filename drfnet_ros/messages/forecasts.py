@@ -16,6 +16,7 @@ from drfnet_ros.forecast.kernels.codes import (
     OCCUPANCY_FLOOR,
     POSITION_FLOOR,
     decode_differences,
+    decode_into_boxes,
     probabilities,
 )
 from drfnet_ros.forecast.kernels.position_codes import position_codes
@@ -51,7 +52,12 @@ class PedestrianForecast:
         return Patches(self._boxes, _probabilities(self._differences, self._floor))
 
     def position(self) -> Grid:
-        return self.patches.dense()
+        """The same as `patches.dense()`, in half the time."""
+        window = Window.covering(self._boxes)
+        values = np.zeros((len(self._boxes), window.height, window.width), np.float32)
+        boxes = self._boxes - (window.x, window.y, 0, 0)
+        decode_into_boxes(self._differences, probabilities(self._floor), boxes, values)
+        return Grid(values, window.origin_xy_m)
 
 
 class MessageStream:

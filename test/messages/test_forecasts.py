@@ -48,6 +48,7 @@ def test_forecast_messages_keep_small_chances_and_stay_small(predictor):
     np.testing.assert_allclose(
         own["7"].position().cut(exact.window).values, exact.values, 0.04, 3e-7
     )
+    assert (own["7"].position().values == own["7"].patches.dense().values).all()
 
 
 def test_only_wanted_steps_are_rasterised(predictor, monkeypatch):

@@ -60,12 +60,32 @@ def code_differences(
 
 
 @kernel
-def decode_differences(differences: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
-    """Add up the differences, modulo 256, and write each code's entry in `probabilities`."""
-    code = np.uint8(0)
+def decode_differences(
+    differences: np.ndarray, table: np.ndarray, out: np.ndarray, before: int = 0
+) -> np.uint8:
+    """Add up the differences, modulo 256, and write each code's entry in `probabilities`.
+
+    Returns the last code.
+    """
+    code = np.uint8(before)
     for at in range(len(differences)):
         code = np.uint8(code + differences[at])
         out[at] = table[code]
+    return code
+
+
+@kernel
+def decode_into_boxes(
+    differences: np.ndarray, table: np.ndarray, boxes: np.ndarray, out: np.ndarray
+) -> None:
+    """`decode_differences`, straight into each step's box of `out` (steps, rows, columns)."""
+    code, start = np.uint8(0), 0
+    for step in range(len(boxes)):
+        x, y, width, height = boxes[step]
+        for row in range(y, y + height):
+            line = differences[start : start + width]
+            code = decode_differences(line, table, out[step, row, x:], code)
+            start += width
 
 
 @kernel
