@@ -62,8 +62,7 @@ def _drive(arguments: Arguments) -> None:
             "no drive fits these recordings: it takes 10 s of tracks, with someone who walks"
             f" where there is a clear line of 8 m. {' '.join(remarks[:3])}"
         )
-    summary = summarise(drives, calibration)
-    summary |= {"recordings": list(dict.fromkeys(names)), "remarks": remarks}
+    summary = summarise(drives, names, calibration) | {"remarks": remarks}
     print(report.as_text(summary))
     options.write_json(arguments.json, summary)
     if not (arguments.report or arguments.animation):

@@ -1,6 +1,7 @@
 """Commands that measure accuracy."""
 
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -119,10 +120,8 @@ def _score(arguments: Arguments, device: str) -> "Results":
     from drfnet_ros.recordings.sources import find_recordings
 
     paths, reading = find_recordings(arguments.paths), options.read_options(arguments)
-    predictor = options.make_predictor(arguments, device)
-    rival = arguments.against and options.make_predictor(arguments, device, arguments.against)
-    for one in filter(None, (predictor, rival)):
-        one.calibration.corrects = not arguments.no_adapt
+    make = partial(options.make_predictor, arguments, device, adapt=not arguments.no_adapt)
+    predictor, rival = make(), arguments.against and make(arguments.against)
     faults = Degradation(
         arguments.noise,
         arguments.drop,

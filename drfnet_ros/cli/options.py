@@ -131,7 +131,7 @@ def add_predictor(parser: argparse.ArgumentParser, threads: int = min(CORES, 4))
 
 
 def make_predictor(
-    arguments: Arguments, device: str | None = None, weights: str = ""
+    arguments: Arguments, device: str | None = None, weights: str = "", adapt: bool = True
 ) -> "Predictor":
     from drfnet_ros.forecast.predictor import Predictor
     from drfnet_ros.process import limit_threads
@@ -141,6 +141,7 @@ def make_predictor(
         weights=weights or arguments.weights,
         device=device or arguments.device,
         threads=arguments.threads,
+        adapt=adapt,
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from drfnet_ros.evaluation.figures import interval, plain
 from drfnet_ros.evaluation.metrics import (
     MIDDLE_STEPS,
     Metric,
@@ -64,12 +65,6 @@ def _ratio(sums: np.ndarray) -> np.ndarray:
     return np.divide(sums[0], sums[1], np.full(sums[0].shape, np.nan), where=sums[1] > 0)
 
 
-def plain(values: Any) -> Any:
-    """Numbers as JSON holds them: rounded, and None for NaN."""
-    array = np.asarray(values, np.float64)
-    return np.where(np.isfinite(array), array.round(5), None).tolist()  # type: ignore[call-overload]
-
-
 class Accumulator:
     """Arrays whose first axis has length 2 hold sums, and the counts behind them."""
 
@@ -123,7 +118,7 @@ class Accumulator:
     ) -> list[float | None]:
         """On the protocol's samples, the 95% interval of this one's figure minus the other's."""
         at = list(FIGURES).index(figure)
-        return _interval(_ratio(self.replicates[:, at]) - _ratio(other.replicates[:, at]))
+        return interval(_ratio(self.replicates[:, at]) - _ratio(other.replicates[:, at]))
 
     def gain_over(self, other: "Accumulator") -> Comparison:
         """How much lower this one's NLL is, on every track. Both must have scored the same ones."""
@@ -155,7 +150,7 @@ class Accumulator:
         }
         return {
             **groups.pop("protocol"),
-            "intervals": dict(zip(FIGURES, map(_interval, _ratio(self.replicates)), strict=True)),
+            "intervals": dict(zip(FIGURES, map(interval, _ratio(self.replicates)), strict=True)),
             "calibration_error": plain(expected_calibration_error(*self.top_cell)),
             "top_cell_reliability": curve(self.top_cell, "predicted", "observed"),
             "occupancy_reliability": curve(self.occupancy_reliability, "predicted", "observed"),
@@ -165,11 +160,6 @@ class Accumulator:
             **groups,
             "by_recording": self.by_recording(),
         }
-
-
-def _interval(replicates: np.ndarray) -> list[float | None]:
-    drawn = replicates[np.isfinite(replicates)]
-    return plain(np.percentile(drawn, [2.5, 97.5])) if len(drawn) else [None, None]
 
 
 def _group(sums: np.ndarray) -> dict[str, Any]:

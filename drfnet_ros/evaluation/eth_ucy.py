@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from drfnet_ros.errors import DrfnetError
 from drfnet_ros.evaluation.path_metrics import average_and_final_m
+from drfnet_ros.evaluation.table import aligned
 from drfnet_ros.forecast.paths import trace_paths
 from drfnet_ros.forecast.predictor import Predictor
 from drfnet_ros.scene.objects import Objects
@@ -97,9 +98,7 @@ def _errors_m(predictor: Predictor, path: Path) -> Iterator[np.ndarray]:
         for number, frame in enumerate(seen):
             kinds = ["pedestrian"] * len(frame)
             predictor.observe(Objects(number * FRAME_S, list(frame), kinds, list(frame.values())))
-        forecast = predictor.predict()
-        if forecast.failure:
-            raise DrfnetError(f"the network failed on {path}: {forecast.failure}")
+        forecast = predictor.predict().by_network(path)
         indices = np.array([forecast.index(person) for person in people])
         xy_m = trace_paths(forecast, indices, PATHS).xy_m[:, :, 1 : 2 * AHEAD : 2]
         yield average_and_final_m(xy_m, truth_m[:, None]).min(axis=1).T
@@ -123,11 +122,7 @@ def score(predictor: Predictor, files: Sequence[Path]) -> dict[str, Any]:
 
 def as_text(result: dict[str, Any]) -> str:
     """The result of `score` as a table."""
-    rows = [*result["scenes"].items(), ("mean of scenes", result)]
-    width = max(len(name) for name, _ in rows)
-    lines = [
-        f"ETH/UCY, best of {PATHS} paths over {AHEAD * FRAME_S:g} s",
-        f"{'':{width}}  samples  ADE, m  FDE, m",
-        *(f"{n:{width}}  {r['samples']:7}  {r['ade']:6.3f}  {r['fde']:6.3f}" for n, r in rows),
-    ]
-    return "\n".join(lines)
+    rows = [["", "samples", "ADE, m", "FDE, m"]]
+    for name, one in [*result["scenes"].items(), ("mean of scenes", result)]:
+        rows.append([name, str(one["samples"]), f"{one['ade']:.3f}", f"{one['fde']:.3f}"])
+    return "\n".join([f"ETH/UCY, best of {PATHS} paths over {AHEAD * FRAME_S:g} s", *aligned(rows)])

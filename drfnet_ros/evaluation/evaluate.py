@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from drfnet_ros.errors import DrfnetError
 from drfnet_ros.evaluation import baselines, processes
 from drfnet_ros.evaluation.baselines import (
     NETWORK,
@@ -169,13 +168,10 @@ class Evaluation:
 
     def _forecast(self, frame: EvaluationFrame, recording: str) -> dict[str, Forecast]:
         """Even a frame with nothing to score is forecast, so that the predictor adapts as live."""
-        forecasts = {label: one.forecast(frame.snapshot) for label, one in self._networks.items()}
-        for label, forecast in forecasts.items():
-            if forecast.failure:
-                raise DrfnetError(
-                    f"the network of {label} failed on {recording}: {forecast.failure}"
-                )
-        return forecasts
+        return {
+            label: one.forecast(frame.snapshot).by_network(f"{recording}, with {one.name}")
+            for label, one in self._networks.items()
+        }
 
     def _score_frame(
         self,

@@ -76,7 +76,7 @@ class Calibration:
     """Scores a predictor's forecasts as time passes and, if `corrects`, corrects their spread."""
 
     def __init__(self, corrects: bool = True) -> None:
-        self.corrects = corrects
+        self._corrects = corrects
         self.reset()
 
     def reset(self) -> None:
@@ -100,7 +100,7 @@ class Calibration:
         if (second := math.floor(stamp_s + 1e-6)) > self._second:
             self._second = second
             if self._score_kept(snapshot.actors):
-                if self.corrects:
+                if self._corrects:
                     self._log_factors = best_log_factors(self._outcomes)
                     by_step = np.interp(HORIZONS_S, CHECKED_S, self._log_factors)
                     self._widening = Widening(np.exp(by_step))

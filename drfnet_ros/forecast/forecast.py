@@ -86,6 +86,12 @@ class Forecast:
         """Everyone as a few round Gaussians, refitted to allow for the map and its walls."""
         return mixtures_of(self)
 
+    def by_network(self, source: object) -> "Forecast":
+        """Itself, or an error if the network failed: a score must not be a fallback's."""
+        if self.failure:
+            raise DrfnetError(f"the network failed on {source}: {self.failure}")
+        return self
+
     def index(self, pedestrian: str) -> int:
         """Where an id is in `ids`, and so in every (n,) attribute."""
         if (index := self._indices.get(str(pedestrian))) is None:

@@ -1,6 +1,7 @@
 """One tracker message as arrays, and its change of frame."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -84,3 +85,10 @@ def _footprints(axes: np.ndarray, box_m: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _positive(values: np.ndarray) -> np.ndarray:
     return np.where(values > 1e-12, values, np.nan)
+
+
+class Source(NamedTuple):
+    """A tracker's message, and the transform (4 x 4) from its frame to the map's."""
+
+    report: Report
+    to_map: np.ndarray

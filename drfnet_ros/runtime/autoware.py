@@ -8,7 +8,6 @@ import numpy as np
 from drfnet_ros.forecast.forecast import Forecast
 from drfnet_ros.forecast.planner_paths import PATH_TIMES_S, PlannerPaths, planner_paths
 from drfnet_ros.messages import wire
-from drfnet_ros.messages.objects import Report
 from drfnet_ros.messages.predicted_objects import (
     Planned,
     as_tracked_object,
@@ -17,6 +16,7 @@ from drfnet_ros.messages.predicted_objects import (
     plan_objects,
 )
 from drfnet_ros.messages.predicted_wire import Predictions, join
+from drfnet_ros.messages.report import Source
 from drfnet_ros.scene.actors import Actors
 from drfnet_ros.scene.state import ROBOT_ID
 
@@ -24,15 +24,13 @@ from drfnet_ros.scene.state import ROBOT_ID
 # longer is left to the grids: Autoware would brake for them as if it could see them.
 DROPOUT_S = 0.75
 
-Sources = Sequence[tuple[Report, np.ndarray]]
-
 
 @dataclass(frozen=True)
 class PlannerObjects:
     """One frame's pedestrians with their paths, ready to be merged with the stock predictor's."""
 
     actors: Actors
-    sources: Sources
+    sources: Sequence[Source]
     pedestrians: list[Planned]
 
     def message(self, header: wire.Message, stock: Predictions | None = None) -> bytes:
@@ -57,8 +55,8 @@ class PlannerObjects:
         return _planned(actors, rows, self.sources, paths)
 
 
-def planner_objects(forecast: Forecast, sources: Sources) -> PlannerObjects:
-    """`sources` are recent tracker messages, oldest first, each with its transform to the map."""
+def planner_objects(forecast: Forecast, sources: Sequence[Source]) -> PlannerObjects:
+    """`sources` are recent tracker messages, oldest first."""
     actors = forecast.snapshot.actors
     listed = np.flatnonzero(~forecast.hidden | (forecast.motion.unseen_s <= DROPOUT_S))
     rows, paths = forecast.snapshot.pedestrians[listed].tolist(), planner_paths(forecast, listed)
@@ -66,14 +64,16 @@ def planner_objects(forecast: Forecast, sources: Sources) -> PlannerObjects:
 
 
 def _planned(
-    actors: Actors, rows: list[int], sources: Sources, paths: list[PlannerPaths]
+    actors: Actors, rows: list[int], sources: Sequence[Source], paths: list[PlannerPaths]
 ) -> list[Planned]:
     found = [_as_reported(actors, row, sources) for row in rows]
     existence = np.where(actors.hidden, actors.existence, 1)[rows].tolist()
     return plan_objects(found, paths, existence)
 
 
-def _as_reported(actors: Actors, row: int, sources: Sources) -> tuple[wire.Message, np.ndarray]:
+def _as_reported(
+    actors: Actors, row: int, sources: Sequence[Source]
+) -> tuple[wire.Message, np.ndarray]:
     """A track as the `TrackedObject` that it was last seen as, and its transform to the map.
 
     For a tracker that does not speak Autoware's type, the object is made from the track.

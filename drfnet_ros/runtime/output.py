@@ -11,7 +11,7 @@ import numpy as np
 
 from drfnet_ros.forecast.forecast import Forecast
 from drfnet_ros.forecast.grid import Window
-from drfnet_ros.messages.report import Report
+from drfnet_ros.messages.report import Source
 from drfnet_ros.messages.wire import Message
 from drfnet_ros.scene.state import Snapshot
 
@@ -40,13 +40,6 @@ class Advertised(NamedTuple):
     message_type: str
     latched: bool = False
     always: bool = False
-
-
-class Source(NamedTuple):
-    """A tracker's message, and the transform (4 x 4) from its frame to the map's."""
-
-    report: Report
-    to_map: np.ndarray
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from drfnet_ros.forecast.forecast import Forecast
 from drfnet_ros.forecast.predictor import Predictor
 from drfnet_ros.messages import wire
 from drfnet_ros.messages.objects import objects_message, read_report
-from drfnet_ros.runtime.output import Cycle, Source
+from drfnet_ros.messages.report import Source
+from drfnet_ros.runtime.output import Cycle
 from drfnet_ros.runtime.outputs import make_outputs
 from drfnet_ros.runtime.parameters import Parameters
 from drfnet_ros.scene.objects import Objects

@@ -15,12 +15,13 @@ from drfnet_ros.forecast.forecast import Forecast
 from drfnet_ros.forecast.grid import Window
 from drfnet_ros.forecast.predictor import Predictor
 from drfnet_ros.messages import wire
+from drfnet_ros.messages.report import Source
 from drfnet_ros.runtime.clock import Clock
 from drfnet_ros.runtime.dispatcher import Dispatcher, Role
 from drfnet_ros.runtime.health import Health, Level
 from drfnet_ros.runtime.mailbox import Arrival, Mailbox
 from drfnet_ros.runtime.maps import MapReader
-from drfnet_ros.runtime.output import Cycle, Source
+from drfnet_ros.runtime.output import Cycle
 from drfnet_ros.runtime.parameters import Parameters
 from drfnet_ros.runtime.publishing import Publishing
 from drfnet_ros.runtime.timing import Timing

@@ -107,7 +107,9 @@ def test_methods_are_compared_at_equal_time_with_paired_intervals():
         [Drive(10 + s.weight, True, busy * (1 if s.method == RISK else 2), None) for s in SETTINGS]
         for busy in range(1, 20)
     ]
-    risk = summarise(drives, new_calibration())["methods"][RISK]
+    summary = summarise(drives, ["quiet/a"] * 4 + ["busy/a"] * 15, new_calibration())
+    risk, quiet = summary["methods"][RISK], summary["sets"]["quiet"]
+    assert (quiet["drives"], quiet["methods"][RISK]["near_passes"]) == (4, 10)
     assert [risk["ratio"], *risk["ratio_interval"]] == pytest.approx([0.5] * 3)
     assert risk["near_passes_interval"][0] < 190 < risk["near_passes_interval"][1]
 

@@ -90,6 +90,12 @@ def _tables(summary: dict[str, Any]) -> list[tuple[str, list[list[str]]]]:
         ),
         ("Near passes and extra time at each weight", swept),
     ]
+    if sets := summary["sets"]:
+        rows = [["", "drives", *methods]]
+        for name, own in sets.items():
+            counts = (f"{one['near_passes']:.0f}" for one in own["methods"].values())
+            rows.append([name, str(own["drives"]), *counts])
+        tables.append(("Near passes in each folder, with that much more time there", rows))
     for name, bins in _calibration(summary).items():
         rows = [[key, *(f"{value:.2f}" for value in bins[key])] for key in ("stated", "happened")]
         tables.append((f"Calibration of {name}", [*rows, ["count", *map(str, bins["count"])]]))

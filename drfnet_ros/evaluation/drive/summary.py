@@ -1,12 +1,15 @@
 """Near passes at equal time to goal. A robot that only waits for people to leave is no better."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from drfnet_ros.evaluation.drive.loop import SETTINGS, Drive
 from drfnet_ros.evaluation.drive.methods import BLIND, CONSTANT_VELOCITY, METHODS
+from drfnet_ros.evaluation.figures import interval
 from drfnet_ros.evaluation.reliability import curve
 
 EXTRA_TIME = 0.15  # over driving blind
@@ -25,8 +28,26 @@ def at_equal_time(seconds: np.ndarray, passes: np.ndarray, allowed_s: float) -> 
     return float(np.interp(allowed_s, seconds[pair], passes[pair]))
 
 
-def summarise(drives: Sequence[Sequence[Drive]], calibration: np.ndarray) -> dict[str, Any]:
-    """The figures of some trips, each with one drive for each of `SETTINGS`."""
+def summarise(
+    drives: Sequence[Sequence[Drive]], recordings: Sequence[str], calibration: np.ndarray
+) -> dict[str, Any]:
+    """The figures of some trips, each with its recording and one drive for each of `SETTINGS`."""
+    sets = defaultdict(list)
+    for trip, recording in zip(drives, recordings, strict=True):
+        sets[Path(recording).parent.name].append(trip)
+    return {
+        **_compare(drives),
+        "extra_time": EXTRA_TIME,
+        "recordings": list(dict.fromkeys(recordings)),
+        "sets": {name: _compare(own) for name, own in sets.items()} if len(sets) > 1 else {},
+        "calibration": {
+            name: curve(sums, "stated", "happened")
+            for name, sums in zip(("by_step", "overall"), calibration, strict=True)
+        },
+    }
+
+
+def _compare(drives: Sequence[Sequence[Drive]]) -> dict[str, Any]:
     seconds = np.array([[drive.seconds for drive in trip] for trip in drives])
     passes = np.array([[drive.near_passes for drive in trip] for trip in drives])
     stuck = np.array([[not drive.arrived for drive in trip] for trip in drives])
@@ -48,9 +69,9 @@ def summarise(drives: Sequence[Sequence[Drive]], calibration: np.ndarray) -> dic
     for number, (method, rows) in enumerate(curves.items()):
         methods[method] = {
             "near_passes": figures[number],
-            "near_passes_interval": _interval(again[:, number]) if len(drives) > 1 else None,
+            "near_passes_interval": interval(again[:, number]) if len(drives) > 1 else None,
             "ratio": figures[number] / figures[baseline] if figures[baseline] else None,
-            "ratio_interval": _interval(defined[:, number] / defined[:, baseline])
+            "ratio_interval": interval(defined[:, number] / defined[:, baseline])
             if enough
             else None,
             "curve": {
@@ -60,17 +81,4 @@ def summarise(drives: Sequence[Sequence[Drive]], calibration: np.ndarray) -> dic
                 "not_arrived": stuck[:, rows].sum(axis=0).tolist(),
             },
         }
-    return {
-        "drives": len(drives),
-        "blind_seconds": float(seconds[:, 0].mean()),
-        "extra_time": EXTRA_TIME,
-        "methods": methods,
-        "calibration": {
-            name: curve(sums, "stated", "happened")
-            for name, sums in zip(("by_step", "overall"), calibration, strict=True)
-        },
-    }
-
-
-def _interval(values: np.ndarray) -> list[float]:
-    return np.quantile(values, [0.025, 0.975]).tolist()
+    return {"drives": len(drives), "blind_seconds": float(seconds[:, 0].mean()), "methods": methods}

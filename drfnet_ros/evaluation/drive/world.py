@@ -71,7 +71,7 @@ class World:
             self._predictor.observe(objects, self._robots[tick] if self.trip.reacts else None)
             self._observed, self._mixtures = tick + 1, None
         if self._mixtures is None:
-            self._mixtures = self._predictor.predict().mixtures
+            self._mixtures = self._predictor.predict().by_network(self.trip.recording).mixtures
         return self._mixtures
 
     def _sidestep(self, robot_m: np.ndarray, robot_mps: np.ndarray) -> None:

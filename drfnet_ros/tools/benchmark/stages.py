@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from drfnet_ros.errors import DrfnetError
 from drfnet_ros.forecast.backends.eager import EagerBackend
 from drfnet_ros.forecast.backends.paper import PaperBackend
-from drfnet_ros.forecast.forecast import Forecast
 from drfnet_ros.forecast.inputs import FeatureBuilder
 from drfnet_ros.forecast.kernels.codes import to_percent
 from drfnet_ros.forecast.predictor import Predictor
@@ -22,6 +20,7 @@ from drfnet_ros.forecast.walls import add_walls
 from drfnet_ros.messages import wire
 from drfnet_ros.messages.forecasts import begin_forecast_message, grid_message
 from drfnet_ros.messages.objects import objects_message, read_report
+from drfnet_ros.messages.report import Source
 from drfnet_ros.messages.wire import Message
 from drfnet_ros.model.checkpoint import load_checkpoint
 from drfnet_ros.model.config import PRESETS
@@ -99,12 +98,6 @@ def _timed_frames(
             yield frame.objects, wire.header(round(frame.objects.stamp_s * 1e9), "map")
 
 
-def _checked(forecast: Forecast) -> Forecast:
-    if forecast.failure:
-        raise DrfnetError(f"the network failed: {forecast.failure}")
-    return forecast
-
-
 def time_autoware(
     predictor: Predictor, semantic_map: SemanticMap, load: Load, frames: int
 ) -> float:
@@ -114,7 +107,8 @@ def time_autoware(
         raw, start_s = wire.encode(autoware_message(objects, header)), time.perf_counter()
         report = read_report(raw, wire.AUTOWARE_OBJECTS)
         predictor.observe(report.objects(np.eye(4)))
-        planner_objects(_checked(predictor.predict()), [(report, np.eye(4))]).message(header)
+        forecast = predictor.predict().by_network("the load")
+        planner_objects(forecast, [Source(report, np.eye(4))]).message(header)
         times_s.append(time.perf_counter() - start_s)
     return float(np.median(times_s[_UNCOUNTED:])) * 1e3
 
@@ -134,7 +128,7 @@ def time_load(
         marks.append(clock())
         predictor.features.build(snapshot)
         marks.append(clock())
-        forecast = _checked(predictor.forecast(snapshot))
+        forecast = predictor.forecast(snapshot).by_network("the load")
         marks.append(clock())
         window = grids.window(forecast)
         occupancy = forecast.rasterise(window)
