@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 MAX_POINTS = 20_000_000
 MAX_STEPS = 2_000
 MAX_CORNERS = 256
-# How much of the contact area is new after it has moved by its own radius. Fitted on the training
-# crowds, so that `Risk.overall` is calibrated.
-_TURNOVER = 1.25
+# How much of the contact area is new after it has moved by its own radius. Fitted on training and
+# validation crowds, so that `Risk.overall` is calibrated.
+_TURNOVER = 1.0
 
 
 @dataclass(frozen=True)

@@ -175,7 +175,9 @@ def along_trajectories(
                     peak[i] = max(peak[i], now[i])
                     out[i] *= _ONE - exists * min(now[i], _ONE)
             for i in range(BLOCK):
-                missed = max(_ONE - peak[i], _ZERO) * fast_exp(-swept[i])
+                # What is swept comes out of the mass that the peak has not yet counted.
+                rest = max(_ONE - peak[i], np.float32(1e-6))
+                missed = rest * fast_exp(-swept[i] / rest)
                 ever_free[block, i] *= _ONE - exists * (_ONE - missed)
     return _ONE - free, 1 - ever_free
 
