@@ -1,7 +1,7 @@
 """SOAP (Vyas et al., 2024): Adam in the principal axes of each weight matrix's gradients.
 
 A track's features are nearly copies of one another, and the forecast is in their small differences.
-Adam scales each weight on its own, and needs about three times as many samples to find those.
+Adam scales each weight on its own, and is slow to find those.
 """
 
 from collections.abc import Iterable

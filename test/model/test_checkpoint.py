@@ -48,7 +48,7 @@ def test_pickles_short_files_and_missing_files_are_refused(tmp_path):
             load_checkpoint(tmp_path / name)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_stored_checkpoint_gives_what_its_own_release_gave(version):
     weights = STORED / f"version_{version}.safetensors"
     predictor = Predictor(street(), weights=weights, device="cpu")
