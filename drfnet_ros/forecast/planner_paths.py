@@ -33,6 +33,7 @@ ENTRY_POSES = round(ENTRY_S / PATH_STEP_S) + 1
 ENTRY_CHANCE, CROSSING_CHANCE = 0.3, 0.12
 _ENTRY_POINTS = 24  # for each Gaussian of the prior
 _LIKELY = 0.3  # the least weight for which one of the forecast's ways is heeded
+_POSSIBLE = 0.1  # a less likely way is left out, or the crosswalk module would yield to it
 _STOPPED_MPS = 0.25  # as in run_out
 _SAME_M = 0.5
 # Confidences before they are scaled to sum to 1.
@@ -102,7 +103,7 @@ def _straight_and_likeliest(
     xy_m = straight_m[:, None].repeat(1 + ways.weights.shape[1], axis=1)
     xy_m[:, 1:, 1:] = ways.xy_m
     score = np.full(xy_m.shape[:2], _HEEDED)
-    unlikely = np.maximum(_UNHEEDED * ways.weights, _LEAST)
+    unlikely = _UNHEEDED * ways.weights * (ways.weights >= _POSSIBLE)
     score[:, 1:] = np.where(ways.weights >= _LIKELY, _HEEDED, unlikely)
     points = as_complex(xy_m[:, :, ::2])
     for later in range(1, xy_m.shape[1]):
