@@ -46,7 +46,7 @@ class Augmentation:
 
     scale: float = 0.1
     running: float = 0.05
-    warp: float = 0.05
+    warp: float = 0.08
     shift_m: float = 0.15
     noisy: float = 0.14
     lidar: float = 0.25
@@ -60,7 +60,7 @@ class Augmentation:
     no_memory: float = 0.15
     no_habits: float = 0.15
     dropped: dict[str, float] = field(default_factory=_DROPPED.copy)
-    context_dropout: float = 0.2
+    context_dropout: float = 0.3
 
 
 def turned_errors(

@@ -51,8 +51,8 @@ class Recipe:
     samples: int = 700_000
     batch: int = 128
     rate: float = 2e-3
-    weight_decay: float = 0.05
-    averaging: float = 0.05
+    weight_decay: float = 0.1
+    averaging: float = 0.15
     set_weights: dict[str, float] = field(default_factory=dict)
     augmentation: Augmentation = field(default_factory=Augmentation)
     seed: int = 0
