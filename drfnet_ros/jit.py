@@ -12,7 +12,6 @@ import io
 import os
 import pickle
 import sys
-import uuid
 from collections.abc import Callable, Iterator
 from enum import EnumMeta
 from functools import cache, partial
@@ -24,6 +23,9 @@ import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
 from numba.core.runtime import rtsys
+
+from drfnet_ros.errors import DrfnetError
+from drfnet_ros.files import replacing
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -92,11 +94,8 @@ class _DiskCache(caching.NullCache):
             return
         payload = serialize.dumps(result._reduce())
         for path in self._paths(signature, result.codegen):
-            with contextlib.suppress(OSError):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                unfinished = path.with_suffix(f".{uuid.uuid4().hex}")
-                unfinished.write_bytes(hashlib.sha256(payload).digest() + payload)
-                unfinished.replace(path)
+            with contextlib.suppress(DrfnetError, OSError), replacing(path) as partial_path:
+                partial_path.write_bytes(hashlib.sha256(payload).digest() + payload)
 
     def _paths(self, signature: Any, codegen: Any) -> list[Path]:
         toolchain = sys.version, numba.__version__, np.__version__, codegen.magic_tuple()

@@ -50,7 +50,7 @@ def test_the_command_writes_repeatable_scenes_with_lights_and_tracker_noise(tmp_
     assert "already holds scene 000005" in drfnet("simulate", tmp_path / "b", check=False).stderr
 
 
-def test_people_give_way_to_strangers_and_not_to_companions():
+def test_people_avoid_strangers_and_not_companions():
     xy_m, velocity_mps = np.array([0, 5 + 0.3j, 0.6j]), np.array([1.3, -1.3, 1.3 + 0j])
     strangers = urges(xy_m[:2], velocity_mps[:2], np.arange(2), comfort_m=1.2)
     assert (strangers.imag < -0.2).all()  # each has the other on their left, and moves right

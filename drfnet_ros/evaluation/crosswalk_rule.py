@@ -14,6 +14,7 @@ from drfnet_ros.forecast.crossings import (
     rectangle,
 )
 from drfnet_ros.forecast.surfaces import Ground, Surface
+from drfnet_ros.scene.complex_plane import as_complex
 from drfnet_ros.scene.lights import Light
 from drfnet_ros.scene.state import Snapshot
 
@@ -51,7 +52,7 @@ def rule_paths(snapshot: Snapshot, row: int, ground: Ground, times_s: np.ndarray
     def reachable(end_m: np.ndarray, within_s: float) -> bool:
         if np.hypot(*(_middle(end_m) - xy_m)) >= pace_mps * within_s:
             return False
-        left, right = np.angle((end_m - xy_m) @ (1, 1j) * (velocity_mps @ (1, -1j)))
+        left, right = np.angle(as_complex(end_m - xy_m) * (velocity_mps @ (1, -1j)))
         ahead = left * right <= 0 and abs(left - right) < np.pi
         return speed_mps < STOPPED_MPS or ahead or min(abs(left), abs(right)) <= TOLERANCE_RAD
 

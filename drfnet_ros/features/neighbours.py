@@ -127,7 +127,7 @@ def neighbour_features(velocity_mps: Tensor, near: Nearby) -> Tensor:
 
 
 def _nearest_approach(offset_m: Tensor, parting_mps: Tensor) -> Tensor:
-    """How soon and how near two would pass if both walked on, which is what they give way by."""
+    """How soon and how near two would pass if both walked on, which is what people steer by."""
     x, y = (offset_m * parting_mps).split(1, dim=1)
     nearest_s = ((x + y) / (-0.05 - squares(parting_mps))).clamp(0.0, _FORESIGHT_S)
     miss_m = offset_m + nearest_s * parting_mps

@@ -9,6 +9,7 @@ from drfnet_ros.features.layout import grid_layout
 from drfnet_ros.features.long_past import long_past_features
 from drfnet_ros.features.tile_format import TILE_M
 from drfnet_ros.features.track import heading_rad, rotation_to_local, track_features
+from drfnet_ros.scene.complex_plane import as_complex
 from drfnet_ros.scene.lights import Light
 from drfnet_ros.scene.motion import MEMORY_COLUMNS, Motion
 from drfnet_ros.scene.semantic_map import SemanticMap
@@ -93,7 +94,7 @@ def build_queries(snapshot: "Snapshot", tiles: "Tiles") -> Queries:
 def assemble_queries(pasts: Pasts, to_local: np.ndarray, **surroundings: np.ndarray) -> Queries:
     """Turn the pasts into features. `surroundings` are the last four fields of `Queries`."""
     motion = pasts.motion
-    last_seen_m = (motion.xy_m - motion.velocity_mps * motion.unseen_s[:, None]) @ (1, 1j)
+    last_seen_m = as_complex(motion.xy_m - motion.velocity_mps * motion.unseen_s[:, None])
     track = np.hstack(
         [
             track_features(motion, pasts.yaw_rad, to_local, pasts.usual_roughness_m),

@@ -12,6 +12,7 @@ from drfnet_ros.features.paint import draw_layers
 from drfnet_ros.features.tiles import PIXEL_M, TILE_M, TILE_PX
 from drfnet_ros.jit import kernel
 from drfnet_ros.model.config import CELL_M
+from drfnet_ros.scene.complex_plane import as_complex
 from drfnet_ros.scene.semantic_map import SemanticMap
 
 _KEPT = 256
@@ -57,7 +58,7 @@ def ground_around(semantic_map: SemanticMap, xy_m: np.ndarray) -> Ground:
 def surfaces_near(semantic_map: SemanticMap, centres_m: np.ndarray, xy_m: np.ndarray) -> np.ndarray:
     """The `Surface` values (n, ...) at points (n, ..., 2) within 40 m of their centres (n, 2)."""
     out = np.zeros(xy_m.shape[:-1], np.uint8)
-    tiles = np.floor(centres_m / TILE_M) @ (1, 1j)
+    tiles = as_complex(np.floor(centres_m / TILE_M))
     for tile in set(tiles.tolist()):
         ground = _grounds(semantic_map)(int(tile.real), int(tile.imag))
         out[tiles == tile] = ground.surface_at(xy_m[tiles == tile])

@@ -9,6 +9,7 @@ import numpy as np
 
 from drfnet_ros.errors import DrfnetError
 from drfnet_ros.maps.lanelets import between
+from drfnet_ros.scene.complex_plane import as_complex
 from drfnet_ros.scene.semantic_map import SemanticMap, Shape
 
 MAP = "log_map_archive_*.json"
@@ -36,7 +37,7 @@ def _shapes(archive: dict[str, Any]) -> Iterator[Shape]:
         for side, bound in zip(("left", "right"), bounds, strict=True):
             if lane[f"{side}_lane_mark_type"] not in ("NONE", "UNKNOWN"):
                 yield Shape("lane_marking", (bound,), filled=False)
-        first, last = np.diff(bounds[0] @ (1, 1j))[[0, -1]]
+        first, last = np.diff(as_complex(bounds[0]))[[0, -1]]
         turn_rad = np.angle(last * first.conjugate()) * lane["is_intersection"]
         # The format does not say whether a left turn is protected.
         turn = "unprotected_left_lane" if turn_rad > 0 else "right_turn_lane"

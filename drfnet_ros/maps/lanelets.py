@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from drfnet_ros.errors import DrfnetError
+from drfnet_ros.scene.complex_plane import as_complex
 from drfnet_ros.scene.semantic_map import SemanticMap, Shape
 
 _WALKWAYS = {"walkway", "shared_walkway", "pedestrian_lane", "sidewalk", "stairs"}
@@ -119,7 +120,7 @@ def _marked_crosswalks(lines: list[np.ndarray], crosswalks: list[Shape]) -> Iter
     lines = [line for line in lines if math.dist(line[0], line[-1]) >= _LEAST_CROSSING_M]
     if len(lines) < 2:
         return
-    starts, ends = (np.array([line[end] for line in lines]) @ (1, 1j) for end in (0, -1))
+    starts, ends = (as_complex(np.array([line[end] for line in lines])) for end in (0, -1))
     middles, lengths_m = (starts + ends) / 2, abs(ends - starts)
     headings = (ends - starts) / lengths_m
 
@@ -145,7 +146,7 @@ def _marked_crosswalks(lines: list[np.ndarray], crosswalks: list[Shape]) -> Iter
 
 def _encloses(ring_m: np.ndarray, point_m: np.ndarray) -> bool:
     """Whether a ring winds around a point."""
-    rays = (ring_m - point_m) @ (1, 1j)
+    rays = as_complex(ring_m - point_m)
     return bool(abs(np.angle(np.roll(rays, 1) * rays.conj()).sum()) > np.pi)
 
 

@@ -7,7 +7,7 @@ objects that return under a new one.
 
 import numpy as np
 
-from drfnet_ros.scene.complex_plane import as_xy
+from drfnet_ros.scene.complex_plane import as_complex, as_xy
 from drfnet_ros.scene.motion import or_zero, roughness
 from drfnet_ros.scene.nearest import NearestPoints
 from drfnet_ros.scene.track_table import NO_ID
@@ -121,7 +121,7 @@ def _match_by_position(
     count = min(_CANDIDATES, len(rows))
     xy_m = seen["pose"][:, :2]
     nearest = NearestPoints(as_xy(expected_m)).query(xy_m, count, np.inf)
-    distance_m = abs(expected_m[nearest] - (xy_m @ (1, 1j))[:, None])
+    distance_m = abs(expected_m[nearest] - as_complex(xy_m)[:, None])
     near, variance_m2 = rows[nearest], variance_m2[nearest]
 
     cost = np.log(2 * np.pi * variance_m2)
@@ -197,7 +197,7 @@ def _expect(tracks: np.ndarray, rows: np.ndarray, stamp_s: float) -> tuple[np.nd
     lever = weight * (mean_age_s[:, None] - age_s)
     prior = (np.where(np.isnan(reported_mps[:, 0]), 1, 2) / _USUAL_SPEED_MPS[kinds]) ** 2
     precision = prior - (lever * age_s).sum(axis=1)
-    prior_mps = or_zero(reported_mps) @ (1, 1j)
+    prior_mps = as_complex(or_zero(reported_mps))
     velocity_mps = ((lever * offset_m).sum(axis=1) + prior * prior_mps) / precision
 
     lead_s = ahead_s + mean_age_s

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from drfnet_ros.scene.complex_plane import as_complex
+
 LONG_PAST_S = 32  # positions kept for each pedestrian, one for each whole second
 HABITS = 3
 _FORGET_AFTER = 300  # person-seconds of evidence; older evidence then fades
@@ -41,7 +43,7 @@ class LongPast:
         everyone = np.union1d(self.serials[lately], serials)
         past_m = np.full((len(everyone), LONG_PAST_S), np.nan, complex)
         past_m[:, seconds:] = self.of(everyone)[:, : max(LONG_PAST_S - seconds, 0)]
-        past_m[everyone.searchsorted(serials), 0] = xy_m @ (1, 1j)
+        past_m[everyone.searchsorted(serials), 0] = as_complex(xy_m)
         habits = self.habits + _observed_habits(past_m)
         habits *= _FORGET_AFTER / np.maximum(habits[:, 1:], _FORGET_AFTER)
         return LongPast(everyone, past_m, habits)

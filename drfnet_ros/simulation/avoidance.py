@@ -1,4 +1,4 @@
-"""Giving way in good time. JuPedSim's people react only to someone who is already beside them."""
+"""Avoiding others in good time. JuPedSim's people react only to someone already beside them."""
 
 import numpy as np
 

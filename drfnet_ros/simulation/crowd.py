@@ -85,7 +85,7 @@ class Crowd:
 
     def step(self, time_s: float, traffic: Traffic) -> None:
         self._enter(time_s)
-        self._give_way()
+        self._avoid_others()
         for party in list(self._parties):
             self._decide(party, time_s, traffic)
         self._world.iterate(_SUBSTEPS)
@@ -155,7 +155,7 @@ class Crowd:
         if party.members:
             self._parties.append(party)
 
-    def _give_way(self) -> None:
+    def _avoid_others(self) -> None:
         if not (people := self.people):
             return
         sizes = [len(party.members) for party in self._parties]

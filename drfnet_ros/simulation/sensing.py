@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drfnet_ros.scene.complex_plane import as_xy
+from drfnet_ros.scene.complex_plane import as_complex, as_xy
 from drfnet_ros.scene.objects import Objects
 
 _RENAMES_PER_S = 0.03
@@ -66,7 +66,7 @@ def tracked(truth: Sequence[Objects], rng: np.random.Generator) -> Iterator[Obje
         gap_s, before_s, count = objects.stamp_s - before_s, objects.stamp_s, len(objects)
         keep, lag = np.exp(-gap_s / sensor.memory_s), np.exp(-gap_s / _FILTER_S)
         own = []
-        for name, new in zip(objects.ids, rng.normal(0, 1, (count, 2)) @ (1, 1j), strict=True):
+        for name, new in zip(objects.ids, as_complex(rng.normal(0, 1, (count, 2))), strict=True):
             error = errors.setdefault(name, _TrackError(new, new, new.real))
             error.drift = keep * error.drift + np.sqrt(1 - keep**2) * new
             error.filtered = lag * error.filtered + (1 - lag) * error.drift
@@ -75,9 +75,9 @@ def tracked(truth: Sequence[Objects], rng: np.random.Generator) -> Iterator[Obje
         ids = [f"{name}.{errors[name].renames}" for name in objects.ids]
         yaw_rad = sensor.yaw_error_rad * np.array([error.yaw for error in own])
         drift = np.array([error.filtered for error in own])
-        true_m = objects.xy_m @ (1, 1j)
+        true_m = as_complex(objects.xy_m)
         sight_m = true_m - sensor_m - sensor_mps * objects.stamp_s
-        units = drift + sensor.jitter * rng.standard_t(4, (count, 2)) @ (1, 1j)
+        units = drift + sensor.jitter * as_complex(rng.standard_t(4, (count, 2)))
         units = (units.real + 1j * sensor.across * units.imag) * np.exp(1j * np.angle(sight_m))
         seen_m = true_m + sensor.offset_m + units * (sensor.near_m + sensor.per_m * abs(sight_m))
         seen = np.flatnonzero(rng.random(count) > miss_share)

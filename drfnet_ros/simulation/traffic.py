@@ -10,6 +10,7 @@ from functools import cache, partial
 import numpy as np
 import shapely
 
+from drfnet_ros.scene.complex_plane import as_complex
 from drfnet_ros.scene.lights import Light
 from drfnet_ros.scene.objects import Kind
 from drfnet_ros.simulation.layouts import Layout
@@ -80,12 +81,12 @@ class Vehicle:
 
 
 def _near(some_m: np.ndarray, others_m: np.ndarray) -> np.ndarray:
-    return np.abs((some_m @ (1, 1j))[:, None] - others_m @ (1, 1j)) < _APART_M
+    return np.abs(as_complex(some_m)[:, None] - as_complex(others_m)) < _APART_M
 
 
 def _waiting_points(lanes_m: list[np.ndarray], lane: int) -> np.ndarray:
     """The points of a lane up to which a whole vehicle stays clear of every lane that crosses."""
-    lane_m, headings = lanes_m[lane], [np.angle(np.gradient(one @ (1, 1j))) for one in lanes_m]
+    lane_m, headings = lanes_m[lane], [np.angle(np.gradient(as_complex(one))) for one in lanes_m]
     crosses = np.cos(headings[lane][:, None] - np.concatenate(headings)) < _PARALLEL
     in_junction = (_near(lane_m, np.vstack(lanes_m)) & crosses).any(axis=1)
     blocks = np.convolve(in_junction, np.ones(round(_LONGEST_M / _SPACING_M) + 2))[: len(lane_m)]

@@ -65,18 +65,13 @@ def _reversed(frames: Sequence[Frame]) -> Iterator[Frame]:
         undo = None if frame.correction is None else np.linalg.inv(frame.correction)
 
 
-def _snapshots(recording: Recording) -> Iterator[tuple[Snapshot, np.ndarray]]:
-    """Each snapshot, and the product (3 x 3) of localisation's corrections so far.
-
-    They come at the spacing that the history keeps, so a run of observations equals a history.
-    """
-    state, kept_s, to_map = SceneState(), -np.inf, np.eye(3)
+def _snapshots(recording: Recording) -> Iterator[Snapshot]:
+    """They come at the spacing that the history keeps, so a run of observations is a history."""
+    state, kept_s = SceneState(), -np.inf
     for frame in recording.frames():
-        if frame.correction is not None:
-            to_map = frame.correction @ to_map
         if state.observe_frame(frame) and abs(frame.objects.stamp_s - kept_s) >= SPACING_S:
             kept_s = frame.objects.stamp_s
-            yield state.snapshot(), to_map
+            yield state.snapshot()
 
 
 class _Columns:
@@ -97,7 +92,7 @@ def _gather(recording: Recording) -> tuple[_Columns, list[Mapping[str, Light]], 
     """Play a recording. Returns its columns, each frame's lights, and its last map."""
     columns, lights, semantic_map = _Columns(), [], SemanticMap()
     rows = memory_rows = memory_total = 0
-    for number, (snapshot, to_map) in enumerate(_snapshots(recording)):
+    for number, snapshot in enumerate(_snapshots(recording)):
         actors, motion, memory = snapshot.actors, snapshot.actors.motion, snapshot.memory
         seen = snapshot.pedestrians[motion.unseen_s[snapshot.pedestrians] < SPACING_S / 2]
         reported = np.column_stack([actors.yaw_rad, motion.reported_mps, motion.reported_std_m])
@@ -112,7 +107,7 @@ def _gather(recording: Recording) -> tuple[_Columns, list[Mapping[str, Light]], 
             frame_memory=[memory_rows],
             frame_roughness_m=[actors.usual_roughness_m()],
             frame_habits=[snapshot.long_past.habits],
-            frame_to_map=[((1, 1j) @ to_map[:2])[::2]],
+            frame_to_map=[((1, 1j) @ actors.correction[:2])[::2]],
             actor_xy_m=motion.xy_m,
             actor_table=actor_table(actors),
             actor_serial=actors.serials,

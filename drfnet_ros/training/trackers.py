@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drfnet_ros.features.neighbours import NEIGHBOURS
-from drfnet_ros.scene.complex_plane import as_xy
+from drfnet_ros.scene.complex_plane import as_complex, as_xy
 from drfnet_ros.scene.motion import DEPTH, roughness, summarise, wrapped
 from drfnet_ros.training.augment import Augmentation
 
@@ -110,7 +110,7 @@ def _add_errors(
     white_m = np.where(camera, drift_m * dice.log_uniform(0.02, 0.12), white_m)
 
     ages_s = np.nan_to_num(np.hstack([tracks.age_s, tracks.long_age_s])).astype(np.float32)
-    error_m = white_m[:, None] * (dice.normal(ages_s.shape[1], 2) @ (1, 1j))
+    error_m = white_m[:, None] * as_complex(dice.normal(ages_s.shape[1], 2))
     rows = np.flatnonzero(drift_m)
     error_m[rows] += drift_m[rows, None] * _drift(ages_s[rows], camera[rows], dice.rng)
     error_xy_m = as_xy(error_m[:, :DEPTH])
@@ -149,7 +149,7 @@ def _others_errors(
     rows, others = np.flatnonzero(white_m + drift_m), 2 * NEIGHBOURS
     each = rows.repeat(others)
     ages_s = np.tile([0.0, 1, 2, 4], (len(each), 1))
-    error_m = white_m[each, None] * (rng.normal(0, 1, (*ages_s.shape, 2)) @ (1, 1j))
+    error_m = white_m[each, None] * as_complex(rng.normal(0, 1, (*ages_s.shape, 2)))
     error_m += drift_m[each, None] * _drift(ages_s, camera[each], rng)
     # The position, the last second's displacement, and the way back 2 s and 4 s.
     vectors = error_m @ np.array([(1, 1, -1, -1), (0, -1, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1)])
@@ -165,7 +165,7 @@ def _drift(ages_s: np.ndarray, camera: np.ndarray, rng: np.random.Generator) -> 
     along, across = (waves * _DRIFT_SHARES * rng.rayleigh(0.9, shape)).sum(axis=3).swapaxes(0, 1)
     # A camera is far less sure of range than of bearing.
     across = across * np.where(camera, 0.45, 1.0)[:, None]
-    offset = rng.normal(0, 0.7, (count, 1, 2)) @ (1, 1j)
+    offset = as_complex(rng.normal(0, 0.7, (count, 1, 2)))
     return offset + (along + 1j * across) * np.exp(2j * np.pi * rng.random((count, 1)))
 
 

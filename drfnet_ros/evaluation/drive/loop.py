@@ -15,6 +15,7 @@ from drfnet_ros.evaluation.drive.trips import LEAD_TICKS, LIMIT_TICKS, Trip
 from drfnet_ros.evaluation.drive.world import World
 from drfnet_ros.evaluation.reliability import BINS, binned
 from drfnet_ros.forecast.predictor import Predictor
+from drfnet_ros.scene.complex_plane import as_complex
 
 WEIGHTS = (0.7, 2.0, 3.0, 4.5, 7.0, 11.0, 30.0)
 
@@ -109,6 +110,6 @@ def _checked_risks(world: World, paths_m: np.ndarray) -> np.ndarray:
     """One robot's candidates' stated chances against what the crowd then did."""
     risk = world.mixtures().risk(paths_m, LATE_S + TIMES_S, planner.RADIUS_M)
     people_m = world.people_m[world.tick + STEP_TICKS :: STEP_TICKS][: len(TIMES_S)]
-    gaps = (paths_m @ (1, 1j))[..., None] - people_m @ (1, 1j)
+    gaps = as_complex(paths_m)[..., None] - as_complex(people_m)
     touched = (np.abs(gaps) < NEAR_M).any(axis=2)
     return np.array([binned(risk.by_step, touched), binned(risk.overall, touched.any(axis=1))])

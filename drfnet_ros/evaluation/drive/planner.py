@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drfnet_ros.scene.complex_plane import as_xy
+from drfnet_ros.scene.complex_plane import as_complex, as_xy
 
 TICK_S = 0.1
 RADIUS_M = 0.3
@@ -33,7 +33,7 @@ _TARGETS_MPS = _targets()
 
 def target_velocities(xy_m: np.ndarray, goal_m: np.ndarray) -> np.ndarray:
     """Each robot's candidates (robots, 100, 2)."""
-    turned = _TARGETS_MPS * np.exp(1j * np.angle((goal_m - xy_m) @ (1, 1j)))[:, None]
+    turned = _TARGETS_MPS * np.exp(1j * np.angle(as_complex(goal_m - xy_m)))[:, None]
     return as_xy(turned)
 
 

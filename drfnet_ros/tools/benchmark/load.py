@@ -13,7 +13,7 @@ from drfnet_ros.messages.wire import Message, make
 from drfnet_ros.recordings.bag_storage import Record, Topic
 from drfnet_ros.recordings.bag_writer import TRACKS_TOPIC
 from drfnet_ros.runtime.synchroniser import SMALL_ROBOT_M
-from drfnet_ros.scene.complex_plane import as_xy
+from drfnet_ros.scene.complex_plane import as_complex, as_xy
 from drfnet_ros.scene.objects import Kind, Objects
 from drfnet_ros.scene.recording import Frame, Recording, Robot
 from drfnet_ros.scene.semantic_map import SemanticMap
@@ -38,7 +38,7 @@ class Load:
         walks, centre_m = np.arange(count) < self.pedestrians, semantic_map.centre_m
         corner_m, side = centre_m - _SIDE_M / 2, round(_SIDE_M / PIXEL_M)
         walls = draw_layers(semantic_map, corner_m, side, side, PIXEL_M, ["obstacle"])[0]
-        loops_m = [_loop(rng, walls) + corner_m @ (1, 1j) for _ in range(count)]
+        loops_m = [_loop(rng, walls) + as_complex(corner_m) for _ in range(count)]
         speed_mps = rng.uniform(1.0, 1.6, (count, 1)) * np.where(walks, 1, 4)[:, None]
         ways_m = rng.uniform(0, 100, (count, 1)) + speed_mps * np.arange(frames) / RATE_HZ
         tracks_m = np.array([_along(*pair) for pair in zip(loops_m, ways_m, strict=True)])
@@ -63,7 +63,7 @@ def _loop(rng: np.random.Generator, walls: np.ndarray) -> np.ndarray:
         long_m = rng.uniform(10, 15) * (1 - 0.9 * attempt / _LOOP_TRIES)
         short_m = long_m * rng.uniform(0.1, 1) * rng.choice([-1, 1])
         shape_m = long_m * np.cos(angle_rad) + 1j * short_m * np.sin(angle_rad)
-        middle_m = rng.uniform(15, _SIDE_M - 15, 2) @ (1, 1j)
+        middle_m = as_complex(rng.uniform(15, _SIDE_M - 15, 2))
         loop_m = middle_m + shape_m * np.exp(1j * rng.uniform(0, np.pi))
         if not walls[
             (loop_m.imag / PIXEL_M).astype(int), (loop_m.real / PIXEL_M).astype(int)
