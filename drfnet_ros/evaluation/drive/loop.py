@@ -17,7 +17,7 @@ from drfnet_ros.evaluation.reliability import BINS, binned
 from drfnet_ros.forecast.predictor import Predictor
 from drfnet_ros.scene.complex_plane import as_complex
 
-WEIGHTS = (0.7, 2.0, 3.0, 4.5, 7.0, 11.0, 30.0)
+WEIGHTS = (0.7, 1.3, 2.0, 3.0, 4.5, 7.0, 11.0, 30.0)
 
 
 class Setting(NamedTuple):

@@ -15,6 +15,8 @@ BLIND, STANDING, CONSTANT_VELOCITY = "nothing", "people as they stand", "constan
 COSTMAP, RISK = "costmap", "risk"
 # A window this wide holds every candidate, and gives the same costs as the node's larger one.
 _WINDOW_M = 2 * TOP_SPEED_MPS * TIMES_S[-1] + 1.2
+# Costs rise faster than chances. Unscaled, the swept weights would step over the time compared.
+_COST_PER_CHANCE = 3 * TOP_COST
 
 
 class Robots(NamedTuple):
@@ -37,7 +39,7 @@ def _costs(world: World, robots: Robots) -> np.ndarray:
         robot = as_robot(xy_m, velocity_mps, world.trip.goal_m)
         window = Costmap.empty(xy_m, _WINDOW_M)
         costs.append(fill(window, world.mixtures(), robot, TOP_SPEED_MPS, LATE_S).at(paths_m))
-    return np.array(costs) / TOP_COST
+    return np.array(costs) / _COST_PER_CHANCE
 
 
 METHODS: dict[str, Callable[[World, Robots], np.ndarray]] = {
