@@ -41,6 +41,10 @@ _BLUR_M = 0.1  # gives the costs a slope, which a local controller needs to find
 # A cost is 98 x (1 - (1 - chance) ** this): in proportion to small chances, and near the top once
 # contact is likely. A controller can then tell such cells from those beside a wall.
 _STEEPNESS = 4.0
+# A slow robot must decide to yield while the meeting is seconds away, and its chance still small.
+# So walkers count this many times. Those who stand do not, or the gaps between them would close.
+_WALKER_WEIGHT_BY_SPEED = (0.5, 1.2), (2.3, 1.0)
+_STANDING_TO_WALKING_M = 0.2, 0.6  # how far someone is expected to go in the next second
 
 
 @dataclass(frozen=True)
@@ -147,7 +151,7 @@ def fill(
     chances = np.empty(side * side, np.float32)
     chances[order] = contact.while_present(
         np.ascontiguousarray(table.swapaxes(0, 1)),
-        mixtures.existence.astype(np.float32),
+        _weights(mixtures, top_speed_mps),
         STEP_S,
         cells,
         _FADE_PER_S,
@@ -155,6 +159,15 @@ def fill(
     costs = TOP_COST * (1 - (1 - chances.reshape(side, side).clip(max=1)) ** _STEEPNESS)
     costs = _doubled(_doubled(costs.T).T)
     return Costmap(np.rint(costs).astype(np.int16), window.origin_xy_m)
+
+
+def _weights(mixtures: Mixtures, top_speed_mps: float) -> np.ndarray:
+    """How much each pedestrian's chances count."""
+    weight, x_m, y_m, _ = mixtures.at(np.ones(1))[:, 0].swapaxes(0, 1)
+    gone_m = np.hypot((weight * x_m).sum(axis=1), (weight * y_m).sum(axis=1))
+    most = float(np.interp(top_speed_mps, *_WALKER_WEIGHT_BY_SPEED))
+    emphasis = np.interp(gone_m, _STANDING_TO_WALKING_M, (1, most))
+    return (mixtures.existence * emphasis).astype(np.float32)
 
 
 def _doubled(values: np.ndarray) -> np.ndarray:

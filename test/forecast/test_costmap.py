@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from forecast.test_risk import walkers
@@ -106,3 +108,15 @@ def test_the_kernel_matches_a_plain_reference():
 def test_bad_arguments_are_named(predictor, arguments, words):
     with pytest.raises(DrfnetError, match=words):
         costmap.robot_costmap(walk(predictor, (2, 0), (0, 0)), *arguments)
+
+
+@pytest.mark.parametrize(("walks_mps", "gain"), [(0.0, 1), (1.2, 2.3)])
+def test_a_slow_robot_heeds_a_small_chance_of_a_walker_more(predictor, walks_mps, gain):
+    """Nav2 would otherwise enter the walker's lane before its costs told it to stop."""
+    mixtures = walk(predictor, (2, -4 * walks_mps), (0, walks_mps)).mixtures
+    faint = replace(mixtures, existence=np.full(1, 0.05))
+    # Without a robot, its top speed changes nothing else.
+    slow, fast = (
+        fill(Costmap.empty(np.zeros(2)), faint, None, mps, 0).values for mps in (0.5, 1.2)
+    )
+    assert slow.max() / fast.max() == pytest.approx(gain, rel=0.15)
