@@ -30,7 +30,7 @@ ENTRY_S = 3
 ENTRY_POSES = round(ENTRY_S / PATH_STEP_S) + 1
 # A path into the road is heeded from these chances of being on the road at ENTRY_S. The second is
 # for those whom the stock predictor would also send there, over a crosswalk.
-ENTRY_CHANCE, CROSSING_CHANCE = 0.3, 0.12
+ENTRY_CHANCE, CROSSING_CHANCE = 0.3, 0.2
 _ENTRY_POINTS = 24  # for each Gaussian of the prior
 _LIKELY = 0.3  # the least weight for which one of the forecast's ways is heeded
 _POSSIBLE = 0.1  # a less likely way is left out, or the crosswalk module would yield to it

@@ -86,7 +86,7 @@ def test_everyone_who_waits_at_a_crosswalk_of_an_autoware_map_reaches_mid_road(
 
 @pytest.mark.parametrize(
     ("x_m", "chance", "heeded"),
-    [(30, 0.5, True), (30, 0.2, False), (0, 0.2, True), (0, 0.03, False)],
+    [(30, 0.5, True), (30, 0.25, False), (0, 0.25, True), (0, 0.03, False)],
 )
 def test_a_likely_step_into_the_road_ties_for_the_top(predictor, x_m, chance, heeded):
     forecast, _ = everyones_paths(predictor, street(), (x_m, -1), (0, 0))

@@ -118,7 +118,8 @@ def test_bad_arguments_are_named(change, words):
 @pytest.mark.parametrize("walls", [[], [box("obstacle", 3, -20, 3.5, 20)]])
 def test_mixtures_agree_with_the_grids(predictor, walls):
     predictor.set_map(SemanticMap(walls))
-    forecast = walk(predictor, [(0, 0), (-3, 4)], [(1.3, 0), (0, 0)])
+    # Someone stands in the middle of a cell, since a grid rounds a sharp forecast to that.
+    forecast = walk(predictor, [(0, 0), (-3.25, 4.25)], [(1.3, 0), (0, 0)])
     predictor.set_map(None)
     mixtures = mixtures_of(forecast)
     for index, name in enumerate(forecast.ids):
