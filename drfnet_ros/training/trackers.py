@@ -110,9 +110,7 @@ def _add_errors(
     white_m = np.where(camera, drift_m * dice.log_uniform(0.02, 0.12), white_m)
 
     ages_s = np.nan_to_num(np.hstack([tracks.age_s, tracks.long_age_s])).astype(np.float32)
-    error_m = white_m[:, None] * as_complex(dice.normal(ages_s.shape[1], 2))
-    rows = np.flatnonzero(drift_m)
-    error_m[rows] += drift_m[rows, None] * _drift(ages_s[rows], camera[rows], dice.rng)
+    error_m = _errors_m(ages_s, white_m, drift_m, camera, dice.rng)
     error_xy_m = as_xy(error_m[:, :DEPTH])
     tracks.poses[..., :2] += error_xy_m
     # A camera's heading may be far off, and many annotations have none to perturb.
@@ -149,12 +147,25 @@ def _others_errors(
     rows, others = np.flatnonzero(white_m + drift_m), 2 * NEIGHBOURS
     each = rows.repeat(others)
     ages_s = np.tile([0.0, 1, 2, 4], (len(each), 1))
-    error_m = white_m[each, None] * as_complex(rng.normal(0, 1, (*ages_s.shape, 2)))
-    error_m += drift_m[each, None] * _drift(ages_s, camera[each], rng)
+    error_m = _errors_m(ages_s, white_m[each], drift_m[each], camera[each], rng)
     # The position, the last second's displacement, and the way back 2 s and 4 s.
     vectors = error_m @ np.array([(1, 1, -1, -1), (0, -1, 0, 0), (0, 0, 1, 0), (0, 0, 0, 1)])
     errors[rows] = as_xy(vectors).reshape(-1, 2, NEIGHBOURS, 4, 2).transpose(0, 4, 3, 1, 2)
     return errors
+
+
+def _errors_m(
+    ages_s: np.ndarray,
+    white_m: np.ndarray,
+    drift_m: np.ndarray,
+    camera: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Each track's error x + iy at its ages (n, observations): white noise, and any drift."""
+    error_m = white_m[:, None] * as_complex(rng.normal(0, 1, (*ages_s.shape, 2)))
+    rows = np.flatnonzero(drift_m)
+    error_m[rows] += drift_m[rows, None] * _drift(ages_s[rows], camera[rows], rng)
+    return error_m
 
 
 def _drift(ages_s: np.ndarray, camera: np.ndarray, rng: np.random.Generator) -> np.ndarray:
