@@ -183,7 +183,7 @@ def along_trajectories(
 
 
 @_fast
-def _anyone(table: np.ndarray, existence: np.ndarray, points: np.ndarray, work: np.ndarray) -> None:
+def _anyone(table: np.ndarray, counts: np.ndarray, points: np.ndarray, work: np.ndarray) -> None:
     """Put in `work[0]` the chance of touching anyone at points ([x, y], BLOCK), at one time."""
     box = work[2]
     _bound(points, box)
@@ -196,7 +196,7 @@ def _anyone(table: np.ndarray, existence: np.ndarray, points: np.ndarray, work: 
             if not met:
                 work[1], met = 0, True
             x, y, slope, offset = own[X, k], own[Y, k], own[SLOPE, k], own[OFFSET, k]
-            weight = own[WEIGHT, k] * existence[who]
+            weight = own[WEIGHT, k] * counts[who]
             for i in range(BLOCK):
                 dx, dy = points[0, i] - x, points[1, i] - y
                 work[1, i] += weight * _curve(dx * dx + dy * dy, slope, offset)
@@ -207,13 +207,13 @@ def _anyone(table: np.ndarray, existence: np.ndarray, points: np.ndarray, work: 
 
 @_fast
 def while_present(
-    table: np.ndarray, existence: np.ndarray, step_s: float, cells: np.ndarray, fade_per_s: float
+    table: np.ndarray, counts: np.ndarray, step_s: float, cells: np.ndarray, fade_per_s: float
 ) -> np.ndarray:
     """For each cell, the highest chance of touching anyone while the robot may be there.
 
     Args:
         table: From `tabulate`, but with time as the first axis.
-        existence: (n,)
+        counts: (n,) how much each pedestrian counts, which may be more than 1.
         step_s: The table's times are the multiples of this, from 0.
         cells: ([x, y, arrival, departure], cells), with times in seconds. It is quickest if the
             cells that share a time are near those before them in the array.
@@ -231,7 +231,7 @@ def while_present(
             for i in range(BLOCK):
                 cell = due[min(first + i, count - 1)]
                 points[0, i], points[1, i] = xs[cell], ys[cell]
-            _anyone(table[step], existence, points, work)
+            _anyone(table[step], counts, points, work)
             for i in range(min(BLOCK, count - first)):
                 cell = due[first + i]
                 # Easing in and out over a step keeps the steps from showing as rings.
